@@ -25,8 +25,8 @@ import zstandard
 from confluent_kafka import Producer
 
 from deadpan.records import Post
-from deadpan.streams.decoders import decode_message
-from deadpan.streams.pacing import paced
+from deadpan.streams.formats import decode_message
+from deadpan.streams.sources.pacing import paced
 from tests.daemon.harness import Daemon
 from tests.kafka.broker import Broker, apache_kafka
 from tests.kafka.site import Site

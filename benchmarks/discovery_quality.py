@@ -11,9 +11,9 @@ import re
 import tomllib
 from pathlib import Path
 
-from deadpan.lexicon_updater.parsing import Parser
+from deadpan.lexicon_updater.discovery.parsing import Parser
+from deadpan.lexicon_updater.discovery.search import discover
 from deadpan.lexicon_updater.records import Candidate, Document
-from deadpan.lexicon_updater.search import discover
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.models.xphemisms.training.data import read_rows

@@ -16,9 +16,9 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.daemon_speed import SETS, read_payloads
+from deadpan.context import CONTEXT_WINDOW
 from deadpan.records import Post
 from deadpan.store import Store
-from deadpan.threads import CONTEXT_WINDOW
 from tests.kafka.broker import apache_kafka
 from tests.kafka.site import Site
 

@@ -136,7 +136,7 @@ def main() -> None:
         print("    page  query")
         for (name, period), facets in itertools.product(periods.items(), FILTERS):
             selection = Selection.parse({**period, **facets})
-            whole, slowest = measure(Pages(path, None, None).home, selection)
+            whole, slowest = measure(Pages(path, None).home, selection)
             print(f"  {whole:6.0f} {slowest:6.0f}  {name} {facets or ''}")
         print("  {:6.0f} {:6.0f}  report".format(*measure(report, path, Selection())))
 

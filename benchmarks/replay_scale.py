@@ -15,8 +15,8 @@ from pathlib import Path
 
 import msgspec
 
-from deadpan.streams.archives import read_conversations
-from deadpan.streams.archives.opening import zstd
+from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.sources.opening import zstd
 
 COLLEGE = "threads/reddit_2021_college"
 ARCHIVES = (

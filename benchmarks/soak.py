@@ -19,8 +19,8 @@ from confluent_kafka import Producer
 
 from deadpan.records import Reject
 from deadpan.settings.daemon import Daemon as Settings
-from deadpan.streams.pacing import paced
-from deadpan.streams.sample import Sample
+from deadpan.streams.sources.pacing import paced
+from deadpan.streams.sources.sample import Sample
 from tests.daemon.harness import Daemon
 from tests.kafka.broker import apache_kafka
 from tests.kafka.site import Site

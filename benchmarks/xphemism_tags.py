@@ -25,7 +25,7 @@ from deadpan.models.xphemisms.training import sense
 from deadpan.models.xphemisms.training.data import read_corpus, read_rows
 from deadpan.models.xphemisms.training.examples import Example, read_marked
 from deadpan.records import Post, Verdict, Xphemism
-from deadpan.streams.archives import read_ordered
+from deadpan.streams.replay.ordering import read_ordered
 
 JUDGED_FILE = Path(__file__).with_name("xphemism_tags_judged.csv")
 THREADS = (

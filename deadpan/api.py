@@ -9,14 +9,14 @@ from typing import Any
 
 import msgspec
 
+from deadpan.context import find_context, link
 from deadpan.engine import Engine
 from deadpan.errors import DeadpanError
 from deadpan.models.rates import Estimate
 from deadpan.records import UNKNOWN_SOURCE, Conversation, Post, Verdict
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
-from deadpan.streams.decoders.shapes import decode_value
-from deadpan.threads import converse, link
+from deadpan.streams.formats.shapes import decode_value
 
 __all__ = ["Analyzer", "Verdict", "as_dict", "conversation_of", "replay"]
 
@@ -94,8 +94,8 @@ def replay(
     Rejected records are summed up in a warning at the end. `DeadpanError` for a file that is cut
     off or unrecognised comes after everything that could be read.
     """
-    from deadpan.streams.archives import Account
-    from deadpan.streams.replay import replay_verdicts
+    from deadpan.streams.replay.scoring import replay_verdicts
+    from deadpan.streams.sources.account import Account
 
     account = Account()
     scoring = Scoring(os.fspath(model), _paths(lexicon), os.environ.get("DEADPAN_AUTHOR_KEY"))
@@ -117,7 +117,7 @@ def conversation_of(
 ) -> Conversation:
     """A text under the turns before it, oldest first."""
     turns = [context] if isinstance(context, str) else _strings(context)
-    return converse(_post(number, text, source, context=turns), lambda _: None)
+    return find_context(_post(number, text, source, context=turns), lambda _: None)
 
 
 def _post(number: int, text: str, source: str | None, **fields: Any) -> Post:

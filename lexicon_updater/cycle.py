@@ -5,15 +5,15 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from deadpan.lexicon_updater.corpus import Corpus
-from deadpan.lexicon_updater.database import LexiconDatabase, get_state, set_state
-from deadpan.lexicon_updater.earlier import Earlier
-from deadpan.lexicon_updater.parsing import Parser
-from deadpan.lexicon_updater.queueing import enqueue
+from deadpan.lexicon_updater.discovery.baseline import Baseline
+from deadpan.lexicon_updater.discovery.corpus import Corpus
+from deadpan.lexicon_updater.discovery.parsing import Parser
+from deadpan.lexicon_updater.discovery.search import discover
 from deadpan.lexicon_updater.records import Document
-from deadpan.lexicon_updater.review import rejections
-from deadpan.lexicon_updater.search import discover
-from deadpan.lexicon_updater.trends import Usage
+from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state, set_state
+from deadpan.lexicon_updater.review.decisions import rejections
+from deadpan.lexicon_updater.review.queueing import enqueue
+from deadpan.lexicon_updater.review.trends import Usage
 from deadpan.records import Verdict
 from deadpan.settings.discovery import Discovery
 from deadpan.store import Store
@@ -53,9 +53,9 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
     documents = list(_Newest(discovery, [*old, *arrivals.documents]).documents)
     kept = {document.id for document in documents}
     leaving = [Document(*row[:4]) for row in rows if row[0] not in kept]
-    earlier = Earlier.from_bytes(counts) if counts else Earlier()
+    earlier = Baseline.from_bytes(counts) if counts else Baseline()
     if leaving:
-        earlier += Earlier.count(Corpus(leaving))
+        earlier += Baseline.count(Corpus(leaving))
 
     parser = Parser(discovery.spacy_model, parses)
     basis = f"{lexicon.version} {len(rejected)} {discovery}"

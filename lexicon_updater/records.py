@@ -19,7 +19,7 @@ class Document(NamedTuple):
     thread: str | None = None
 
 
-class Example(Struct, frozen=True):
+class Passage(Struct, frozen=True):
     """A passage of a post. `start` and `end` are the phrase's offsets into this `text`."""
 
     post_id: str
@@ -61,7 +61,7 @@ class Candidate(Struct, frozen=True):
     meaning: str
     #: From 0 to 1.
     score: float
-    examples: list[Example]
+    examples: list[Passage]
     evidence: Evidence
     #: Other wordings, which the tagger would not derive from `phrase`.
     forms: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from deadpan.errors import DeadpanError
 from deadpan.lexicon_updater.cycle import run_cycle
-from deadpan.lexicon_updater.database import LexiconDatabase, get_state, set_state
+from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state, set_state
 from deadpan.settings.discovery import Discovery
 from deadpan.store import Store, StoreUnavailable
 

@@ -48,9 +48,9 @@ def calibrate(
     """
     import msgspec
 
-    from deadpan.cli.labelled import read_examples
     from deadpan.models.rates import Calibration
     from deadpan.models.sarcasm import load_model
+    from deadpan.streams.sources.labelled import read_examples
 
     if output and output.exists() and any(output.iterdir()):
         raise DeadpanError(f"{output} is not empty. Name a new folder with --output.")

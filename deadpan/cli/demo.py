@@ -41,11 +41,11 @@ def demo(rate: float, data_dir: Path | None, quiet: bool, web: Web, scoring: Sco
     """Run the daemon on a stream of made-up conversations, until Ctrl-C."""
     from tempfile import TemporaryDirectory
 
-    from deadpan.cli.process import Process
-    from deadpan.cli.roles import run_embedded
     from deadpan.cli.ticker import print_verdicts
-    from deadpan.streams.following import PipeFeed
-    from deadpan.streams.sample import COMMUNITIES, Sample, live_dates
+    from deadpan.daemon.process import Process
+    from deadpan.daemon.roles import run_embedded
+    from deadpan.streams.sources.pipes import Pipes
+    from deadpan.streams.sources.sample import COMMUNITIES, Sample, live_dates
 
     def announce(url: str) -> None:
         click.echo(f"The page:  {url}/\nMetrics:   {url}/metrics\nCtrl-C stops the demo.\n")
@@ -58,5 +58,5 @@ def demo(rate: float, data_dir: Path | None, quiet: bool, web: Web, scoring: Sco
         daemon = Daemon(watch=COMMUNITIES, log_level="error")
         discovery = Discovery(discovery_minutes=_DISCOVERY_MINUTES, queue_above=_QUEUE_ABOVE)
         process = Process(Data(folder), daemon, web, scoring, discovery, announce)
-        feed = PipeFeed([([record] for record in records)])
-        run_embedded(process, feed, None if quiet else print_verdicts)
+        source = Pipes([([record] for record in records)])
+        run_embedded(process, source, None if quiet else print_verdicts)

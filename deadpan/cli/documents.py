@@ -10,7 +10,8 @@ from deadpan.errors import DeadpanError
 from deadpan.lexicon_updater.records import Document
 from deadpan.records import Post
 from deadpan.settings.reading import Reading
-from deadpan.streams.archives import Account, read_ordered
+from deadpan.streams.replay.ordering import read_ordered
+from deadpan.streams.sources.account import Account
 
 #: A search holds its corpus in memory.
 MAX_CHARACTERS = 600_000_000

@@ -55,10 +55,10 @@ def evaluate(
     """
     import msgspec
 
-    from deadpan.cli.labelled import read_examples
     from deadpan.models.evaluation.report import Readings, build_report
     from deadpan.models.evaluation.table import as_table
     from deadpan.models.sarcasm import load_model
+    from deadpan.streams.sources.labelled import read_examples
 
     names = [model_choice.model, *([against] if against else [])]
     models = [load_model(name) for name in names]

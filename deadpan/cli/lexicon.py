@@ -18,7 +18,7 @@ from deadpan.terminal import printable
 
 if TYPE_CHECKING:
     from deadpan.lexicon_updater.records import Candidate
-    from deadpan.lexicon_updater.review import Review
+    from deadpan.lexicon_updater.review.decisions import Review
 
 _phrase = click.argument("words", nargs=-1, required=True, metavar="PHRASE")
 _topic = click.option("--topic", help="Only under this topic.")
@@ -46,8 +46,8 @@ def _reviewing(
         def opened(data: Data, lexicon_files: LexiconFiles, **values: Any) -> None:
             import tempfile
 
-            from deadpan.lexicon_updater.database import FILE_NAME, LexiconDatabase
-            from deadpan.lexicon_updater.review import Review
+            from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
+            from deadpan.lexicon_updater.review.decisions import Review
 
             context, path = click.get_current_context(), data.data_dir / FILE_NAME
             if not (path.exists() or changes or values.get("queue")):
@@ -96,17 +96,17 @@ def discover(
     import time
 
     from deadpan.cli.documents import read_documents
-    from deadpan.lexicon_updater import search as searching
-    from deadpan.lexicon_updater.corpus import Corpus
-    from deadpan.lexicon_updater.earlier import Earlier
-    from deadpan.lexicon_updater.queueing import enqueue
-    from deadpan.lexicon_updater.review import rejections
+    from deadpan.lexicon_updater.discovery import search as searching
+    from deadpan.lexicon_updater.discovery.baseline import Baseline
+    from deadpan.lexicon_updater.discovery.corpus import Corpus
+    from deadpan.lexicon_updater.review.decisions import rejections
+    from deadpan.lexicon_updater.review.queueing import enqueue
 
     database, topic = review.database, _known_topic(review, topic)
     with database.reading() as db:
         rejected = rejections(db)
     faults: list[DeadpanError] = []
-    before = Earlier.count(Corpus(read_documents(earlier, reading, faults))) if earlier else None
+    before = Baseline.count(Corpus(read_documents(earlier, reading, faults))) if earlier else None
     documents = read_documents(paths, reading, faults)
     found = searching.discover(
         documents, database.lexicon(), search, earlier=before, rejected=rejected

@@ -13,7 +13,7 @@ from deadpan.settings.reading import Reading
 
 if TYPE_CHECKING:
     from deadpan.records import Notice, Post, Reject
-    from deadpan.streams.archives import Account
+    from deadpan.streams.sources.account import Account
 
 _SAMPLE_RATE = 20.0
 
@@ -43,12 +43,15 @@ def publish(
 
     import logging
 
-    from deadpan.streams.archives import Account, list_files, read_arrivals, read_ordered
-    from deadpan.streams.following import is_pipe
     from deadpan.streams.kafka.cluster import Cluster
     from deadpan.streams.kafka.publisher import Publisher
-    from deadpan.streams.pacing import paced
-    from deadpan.streams.sample import Sample, live_dates
+    from deadpan.streams.replay.ordering import read_ordered
+    from deadpan.streams.sources.account import Account
+    from deadpan.streams.sources.arrivals import read_arrivals
+    from deadpan.streams.sources.files import list_files
+    from deadpan.streams.sources.live import is_pipe
+    from deadpan.streams.sources.pacing import paced
+    from deadpan.streams.sources.sample import Sample, live_dates
 
     list_files(paths)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)

@@ -89,13 +89,13 @@ def replay(
     if since is not None and until is not None and since >= until:
         raise click.UsageError("--since is after --until.")
 
-    from deadpan.streams.archives.selection import Selection
-    from deadpan.streams.replay_job import Outputs, ReplayJob
+    from deadpan.streams.replay.filters import Filters
+    from deadpan.streams.replay.job import Outputs, ReplayJob
 
-    selection = Selection.of(community, since, until)
+    filters = Filters.of(community, since, until)
     job = ReplayJob(list(paths), Outputs(**written), progress)
     try:
-        job.run(scoring, reading, selection, workers)
+        job.run(scoring, reading, filters, workers)
     except KeyboardInterrupt:
         resumable = written["db"] or written["output"] not in (None, Path("-"))
         advice = " Run it again with --resume to go on." if resumable else ""

@@ -46,16 +46,16 @@ def run(
     if paths and daemon.role and not {"worker", "recorder"} <= set(daemon.role):
         raise click.UsageError("Without a broker, one process is both worker and recorder.")
 
-    from deadpan.cli.process import Process
-    from deadpan.cli.roles import run_embedded, run_updater
-    from deadpan.streams.following import open_feed
+    from deadpan.daemon.process import Process
+    from deadpan.daemon.roles import run_embedded, run_updater
+    from deadpan.streams.sources.live import open_source
 
     process = Process(data, daemon, web, scoring, discovery)
     if paths:
-        run_embedded(process, open_feed(paths, reading, follow=daemon.follow))
+        run_embedded(process, open_source(paths, reading, follow=daemon.follow))
     elif only_updates:
         run_updater(process)
     else:
-        from deadpan.cli.kafka_roles import KafkaRoles
+        from deadpan.daemon.kafka_roles import KafkaRoles
 
         KafkaRoles(process, kafka).run()

@@ -80,7 +80,7 @@ def train(
     logging.getLogger(pipeline.__package__).setLevel(logging.INFO)
     own = []
     if files:
-        from deadpan.cli.labelled import read_labelled
+        from deadpan.streams.sources.labelled import read_labelled
 
         own = read_labelled(files)
     examples = plan.gather_examples(recipe, data or Path(), own)

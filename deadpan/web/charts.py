@@ -41,7 +41,7 @@ class Scale(NamedTuple):
         return round(100 * value / self.top, 2)
 
 
-class Timeline:
+class TimeAxis:
     """Places periods across a window, and values up a scale."""
 
     def __init__(self, window: Window, points: Sequence[Point], scale: Scale) -> None:

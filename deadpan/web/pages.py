@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from deadpan.errors import DeadpanError
-from deadpan.models.rates import Calibration
 from deadpan.store import Store, StoreUnavailable, feedback
 from deadpan.web import extent
 from deadpan.web.overview import overview
@@ -32,12 +31,9 @@ QUERY_SECONDS = 20.0
 class Pages:
     """A process that only scores has neither a database nor a review queue."""
 
-    def __init__(
-        self, database: Path | None, calibration: Calibration | None, review: Review | None
-    ) -> None:
+    def __init__(self, database: Path | None, review: Review | None) -> None:
         self.database = database
         self.review = review
-        self._calibration = calibration
 
     def message(self, title: str, text: str, *, retry: bool = False) -> str:
         """A page that only has something to say. With `retry` it is replaced when it can be."""
@@ -52,7 +48,7 @@ class Pages:
             )
         with self._reading() as store:
             selection, window = extent.resolve(store, asked, time.time())
-            queries = Queries(store, selection, window, self._calibration)
+            queries = Queries(store, selection, window, None)
             figures = overview(queries, selection, window, _ROWS)
             found = queries.newest(selection.show or "notable", POSTS_A_PAGE + 1)
             page = found[:POSTS_A_PAGE]

@@ -61,7 +61,7 @@ def _environment() -> Environment:
     )
     environment.globals.update(
         Scale=charts.Scale,
-        Timeline=charts.Timeline,
+        TimeAxis=charts.TimeAxis,
         period=charts.spell_period,
         RANGES=selection.RANGES,
         SHOWS=selection.SHOWS,

@@ -13,7 +13,6 @@ from aiohttp import web
 from prometheus_client import CollectorRegistry
 
 from deadpan.errors import DeadpanError
-from deadpan.models.rates import Calibration
 from deadpan.settings.web import Web
 from deadpan.web.guard import Guard
 from deadpan.web.pages import Pages
@@ -28,19 +27,18 @@ def serve(
     registry: CollectorRegistry,
     health: Health,
     database: Path | None = None,
-    calibration: Calibration | None = None,
     review: Review | None = None,
 ) -> Iterator[str]:
     """Serve until the block ends, and yield the page's address.
 
-    `database` need not exist yet. `calibration` stands in for any model that has left none in
-    it. Raises `DeadpanError` if the address cannot be had, or needs a token and has none.
+    `database` need not exist yet. Raises `DeadpanError` if the address cannot be had, or needs
+    a token and has none.
     """
     guard = Guard(settings)
     with _listen(settings) as listener, ThreadPoolExecutor(2, "page") as threads:
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        routes = Routes(guard, Pages(database, calibration, review), registry, health, threads)
+        routes = Routes(guard, Pages(database, review), registry, health, threads)
         stop: Future[None] = Future()
         serving = _serve_until(stop, routes.application(), listener)
         thread = threading.Thread(target=asyncio.run, args=[serving], name="web", daemon=True)

@@ -8,11 +8,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from deadpan.lexicon_updater.corpus import Corpus
-from deadpan.lexicon_updater.earlier import BUILTIN_FILE, Earlier
-from deadpan.lexicon_updater.ranker import RANKER_FILE, Ranker
+from deadpan.lexicon_updater.discovery.baseline import BUILTIN_FILE, Baseline
+from deadpan.lexicon_updater.discovery.corpus import Corpus
+from deadpan.lexicon_updater.discovery.ranker import RANKER_FILE, Ranker
+from deadpan.lexicon_updater.discovery.seeds import tag_corpus
 from deadpan.lexicon_updater.records import Document
-from deadpan.lexicon_updater.seeds import tag_corpus
 from deadpan.lexicon_updater.training import fitting
 from deadpan.lexicon_updater.training.simulation import Problem, simulate
 from deadpan.lexicon_updater.training.wordnet import build_thesaurus
@@ -28,7 +28,7 @@ _SIZES = {
 }
 
 
-def problems(posts: list[Document], earlier: Earlier) -> Iterator[Problem]:
+def problems(posts: list[Document], earlier: Baseline) -> Iterator[Problem]:
     """One problem with most of the lexicon given, and one with ten seeds a topic."""
     tags = list(tag_corpus(Corpus(posts), Lexicon.builtin()))
     for few in (False, True):
@@ -45,7 +45,7 @@ def main(data: Path, wordnet: Path) -> None:
         ]
         for name in _SIZES
     ]
-    selfposts, news = (Earlier.count(Corpus(documents)) for documents in corpora[:2])
+    selfposts, news = (Baseline.count(Corpus(documents)) for documents in corpora[:2])
     BUILTIN_FILE.write_bytes((selfposts + news).to_bytes())
     for documents in corpora:
         random.Random(0).shuffle(documents)

@@ -9,12 +9,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from deadpan.lexicon_updater.measures import Measures
-from deadpan.lexicon_updater.parsing import Parser
-from deadpan.lexicon_updater.proposals import Refusals
-from deadpan.lexicon_updater.ranker import Ranker
-from deadpan.lexicon_updater.shortlist import shortlist
-from deadpan.lexicon_updater.syntax import Syntax
+from deadpan.lexicon_updater.discovery.measures import Measures
+from deadpan.lexicon_updater.discovery.parsing import Parser
+from deadpan.lexicon_updater.discovery.proposals import Refusals
+from deadpan.lexicon_updater.discovery.ranker import Ranker
+from deadpan.lexicon_updater.discovery.shortlist import shortlist
+from deadpan.lexicon_updater.discovery.syntax import Syntax
 from deadpan.lexicon_updater.training.simulation import Problem
 from deadpan.models.xphemisms.weights import Arrays, Floats, pack_names
 

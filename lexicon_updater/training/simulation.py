@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from deadpan.lexicon_updater.corpus import Corpus, Ints
-from deadpan.lexicon_updater.earlier import Earlier
-from deadpan.lexicon_updater.measures import Measurer, Measures
-from deadpan.lexicon_updater.ngrams import key_of
-from deadpan.lexicon_updater.phrases import Phrases, find_phrases
+from deadpan.lexicon_updater.discovery.baseline import Baseline
+from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints
+from deadpan.lexicon_updater.discovery.measures import Measurer, Measures
+from deadpan.lexicon_updater.discovery.ngrams import key_of
+from deadpan.lexicon_updater.discovery.phrases import Phrases, find_phrases
+from deadpan.lexicon_updater.discovery.seeds import Seeds, find_seeds
 from deadpan.lexicon_updater.records import Document
-from deadpan.lexicon_updater.seeds import Seeds, find_seeds
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.models.xphemisms.vectors import load_vectors
@@ -76,7 +76,7 @@ def coin_phrase(chance: random.Random) -> str:
 
 
 def simulate(
-    documents: Sequence[Document], tags: Tags, earlier: Earlier, *, few: bool, seed: int
+    documents: Sequence[Document], tags: Tags, earlier: Baseline, *, few: bool, seed: int
 ) -> Problem:
     """`tags` are the built-in lexicon's. With `few`, some topics get ten seeds and others none."""
     chance = random.Random(seed)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from deadpan.lexicon_updater.thesaurus import THESAURUS_FILE
-from deadpan.lexicon_updater.words import is_content
+from deadpan.lexicon_updater.discovery.thesaurus import THESAURUS_FILE
+from deadpan.lexicon_updater.discovery.words import is_content
 from deadpan.models.xphemisms.tokens import words_of
 from deadpan.models.xphemisms.vectors import load_vectors
 from deadpan.models.xphemisms.weights import pack_names

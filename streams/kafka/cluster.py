@@ -12,7 +12,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 from deadpan.errors import DeadpanError
 from deadpan.settings.kafka import Kafka
-from deadpan.streams.health import Pulse, Stopped
+from deadpan.streams.pipeline.health import RoleHealth, Stopped
 
 #: Of a message in the topics that Deadpan creates. A verdict may be many times its post's size.
 MAX_MESSAGE_BYTES = 32 << 20
@@ -110,14 +110,14 @@ class Cluster:
         except errors.KafkaError as error:
             raise self._explain(error) from None
 
-    def persist(self, attempt: Callable[[], T], pulse: Pulse, stop: Event) -> T:
+    def persist(self, attempt: Callable[[], T], health: RoleHealth, stop: Event) -> T:
         """Repeat an attempt for as long as the broker is away. Raises `Stopped`."""
         while True:
             try:
                 with self.explained():
                     return attempt()
             except BrokerUnavailable as error:
-                pulse.blocked(str(error))
+                health.blocked(str(error))
                 if stop.wait(0.5):
                     raise Stopped from error
 

@@ -7,8 +7,8 @@ from functools import partial
 from aiokafka.errors import IllegalStateError, KafkaError
 
 from deadpan.metrics import Metrics
-from deadpan.streams.health import Pulse
 from deadpan.streams.kafka.fetching import Consumer, Stage
+from deadpan.streams.pipeline.health import RoleHealth
 
 _SECONDS_BETWEEN_CHECKS = 1.0
 #: Without an answer from the broker for this long, it is taken to be away.
@@ -20,10 +20,10 @@ _BACKLOG = {"intake": 200, "link": 20}
 class Monitor:
     """A worker is well while each agent either advances or has nothing to do."""
 
-    def __init__(self, consumer: Consumer, metrics: Metrics, pulse: Pulse) -> None:
+    def __init__(self, consumer: Consumer, metrics: Metrics, health: RoleHealth) -> None:
         self._consumer = consumer
         self._metrics = metrics
-        self._pulse = pulse
+        self._health = health
         self._answered = -_SILENCE_SECONDS
         self._lags = {stage.name: 0 for stage in consumer.stages}
         self._advanced = dict.fromkeys(self._lags, time.monotonic())
@@ -57,7 +57,7 @@ class Monitor:
             if self._consumer.open:
                 await self._check()
             elif time.monotonic() - self._consumer.last_restored < _SILENCE_SECONDS:
-                self._pulse.beat()
+                self._health.beat()
             await asyncio.sleep(_SECONDS_BETWEEN_CHECKS if self.connected else 0.1)
 
     async def _check(self) -> None:
@@ -66,7 +66,7 @@ class Monitor:
             self._lags = await self._consumer.lags()
         except (KafkaError, IllegalStateError, TimeoutError) as error:
             if epoch == self._consumer.epoch:
-                self._pulse.blocked(f"Kafka does not answer: {type(error).__name__}")
+                self._health.blocked(f"Kafka does not answer: {type(error).__name__}")
             await asyncio.sleep(_SECONDS_BETWEEN_CHECKS)
             return
         now = self._answered = time.monotonic()
@@ -74,7 +74,7 @@ class Monitor:
             self._metrics.lag.labels(name).set(lag)
             if not lag:
                 self._advanced[name], self._up_to[name] = now, time.time()
-        self._pulse.beat(now - min(self._advanced.values()))
+        self._health.beat(now - min(self._advanced.values()))
 
     def _lag_seconds(self, name: str) -> float:
         since = self._up_to[name]

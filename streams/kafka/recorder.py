@@ -14,12 +14,12 @@ from kafka import KafkaConsumer
 
 from deadpan.metrics import Metrics
 from deadpan.records import Turn, Verdict
-from deadpan.streams.health import Pulse
 from deadpan.streams.kafka.cluster import Cluster
 from deadpan.streams.kafka.shared import Installation
 from deadpan.streams.kafka.topics import Topics
 from deadpan.streams.kafka.wire import Received, check_message_format, origin_of, read_verdict
-from deadpan.streams.storing import Storage
+from deadpan.streams.pipeline.health import RoleHealth
+from deadpan.streams.pipeline.storing import Storage
 
 _SECONDS_BETWEEN_CHECKS = 2.0
 #: Each commit waits for the disk, so verdicts are given this long to gather.
@@ -41,7 +41,7 @@ class Recorder:
         installation: Installation,
         storage: Storage,
         metrics: Metrics,
-        pulse: Pulse,
+        health: RoleHealth,
     ) -> None:
         self._cluster = cluster
         self._topics = topics
@@ -50,7 +50,7 @@ class Recorder:
         self._models: set[str] = set()
         self._storage = storage
         self._metrics = metrics
-        self._pulse = pulse
+        self._health = health
         self._next_check = 0.0
         #: When what is being stored reached the topic, or else when nothing was left.
         self._up_to = 0.0
@@ -60,7 +60,7 @@ class Recorder:
 
     def run(self, stop: Event) -> None:
         """Record until told to stop, and then briefly what is left."""
-        self._cluster.persist(lambda: self._record(stop), self._pulse, stop)
+        self._cluster.persist(lambda: self._record(stop), self._health, stop)
 
     def _record(self, stop: Event) -> None:
         topic = self._topics.verdicts
@@ -91,7 +91,7 @@ class Recorder:
         self._behind = lag > 0
         if not lag:
             self._up_to = time.time()
-            self._pulse.beat()
+            self._health.beat()
         return lag
 
     def _lag_seconds(self) -> float:
@@ -137,7 +137,7 @@ class Recorder:
         was_behind, self._behind = self._behind, True
         self._metrics.stored.inc(self._storage.persist(write))
         self._behind = was_behind
-        self._pulse.beat()
+        self._health.beat()
 
     def _stored_offsets(self) -> dict[int, int]:
         with self._storage.store.transaction() as db:

@@ -14,7 +14,7 @@ import rocksdict
 from faust.stores.rocksdb import RocksDBOptions
 
 from deadpan.streams.kafka.topics import TABLE
-from deadpan.streams.linking.state import Changes
+from deadpan.streams.pipeline.linking.state import Changes
 
 
 class _SmallRocksDB(RocksDBOptions):

@@ -13,9 +13,9 @@ import msgspec
 from msgspec import Struct
 
 from deadpan.records import Conversation, Notice, Post, Reject, Turn, Verdict
-from deadpan.streams.decoders import decode_message
+from deadpan.streams.formats import decode_message
 from deadpan.streams.kafka.cluster import MAX_MESSAGE_BYTES
-from deadpan.streams.linking.state import FORMAT, check_format
+from deadpan.streams.pipeline.linking.state import FORMAT, check_format
 
 #: The header that marks a message as Deadpan's own, and gives its format.
 FORMAT_HEADER = ("deadpan-format", b"%d" % FORMAT)

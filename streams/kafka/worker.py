@@ -22,9 +22,6 @@ import faust
 from deadpan.metrics import Metrics
 from deadpan.records import Conversation, Notice, Post
 from deadpan.settings.daemon import Daemon
-from deadpan.streams.health import Pulse
-from deadpan.streams.intake import Intake
-from deadpan.streams.judging import Judge
 from deadpan.streams.kafka import wire
 from deadpan.streams.kafka.app import build_app
 from deadpan.streams.kafka.cluster import Cluster
@@ -33,7 +30,10 @@ from deadpan.streams.kafka.monitor import Monitor
 from deadpan.streams.kafka.table import ThreadTable
 from deadpan.streams.kafka.topics import Topics
 from deadpan.streams.kafka.wire import Message, Received
-from deadpan.streams.linking.linker import Linker, Step, payload_turns
+from deadpan.streams.pipeline.health import RoleHealth
+from deadpan.streams.pipeline.intake import Intake
+from deadpan.streams.pipeline.linking.linker import Linker, Step, payload_turns
+from deadpan.streams.pipeline.scoring import Judge
 
 _TICK_SECONDS = 0.25
 SCRUB_SECONDS = 24 * 3600.0
@@ -54,14 +54,14 @@ class Worker:
         intake: Intake,
         judge: Judge,
         metrics: Metrics,
-        pulse: Pulse,
+        health: RoleHealth,
     ) -> None:
         self._topics = topics
         self._daemon = daemon
         self._intake = intake
         self._judge = judge
         self._metrics = metrics
-        self._pulse = pulse
+        self._health = health
         self._scoring = ThreadPoolExecutor(1, "scoring")
         self._failure: BaseException | None = None
         self._linkers: dict[int, Linker] = {}
@@ -77,7 +77,7 @@ class Worker:
         ]
         self._consumer: Consumer = self._app.batch_consumer
         self._consumer.stages = [stage for stage, _ in agents]
-        self._monitor = Monitor(self._consumer, metrics, pulse)
+        self._monitor = Monitor(self._consumer, metrics, health)
         for stage, handler in agents:
             self._add_agent(stage, handler)
 
@@ -227,7 +227,7 @@ class Worker:
         self, topic: str, routed: Mapping[int, Sequence[Message]]
     ) -> dict[int, list[range]]:
         def on_retry(error: Exception) -> None:
-            self._pulse.blocked(f"Cannot send to Kafka: {type(error).__name__}")
+            self._health.blocked(f"Cannot send to Kafka: {type(error).__name__}")
 
         sending = [self._app.deliver(topic, p, routed[p], on_retry) for p in routed]
         return dict(zip(routed, await asyncio.gather(*sending), strict=True)) if sending else {}

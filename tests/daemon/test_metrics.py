@@ -7,7 +7,7 @@ from deadpan.logs import JsonLines
 from deadpan.metrics import Metrics
 from deadpan.models.rates import Calibration
 from deadpan.records import Context, Polarity, Sarcasm, Verdict, Versions, Xphemism
-from deadpan.streams.health import Pulse
+from deadpan.streams.pipeline.health import RoleHealth
 
 PLAIN = Verdict(
     id="1",
@@ -66,16 +66,16 @@ def test_posts_cannot_make_new_labels():
 
 
 def test_health_is_progress():
-    pulse = Pulse("worker", Metrics(), stall_seconds=60)
-    assert pulse.problem() == "worker: starting"
-    pulse.beat()
-    pulse.blocked("the disk is full")
-    assert pulse.problem() is None
-    pulse.beat(seconds_ago=100)
-    assert pulse.problem().startswith("worker: no progress for 1")
-    assert pulse.problem().endswith("(the disk is full)")
-    pulse.beat()
-    assert pulse.problem() is None
+    health = RoleHealth("worker", Metrics(), stall_seconds=60)
+    assert health.problem() == "worker: starting"
+    health.beat()
+    health.blocked("the disk is full")
+    assert health.problem() is None
+    health.beat(seconds_ago=100)
+    assert health.problem().startswith("worker: no progress for 1")
+    assert health.problem().endswith("(the disk is full)")
+    health.beat()
+    assert health.problem() is None
 
 
 def test_a_logged_exception_quotes_no_post():

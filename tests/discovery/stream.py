@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import msgspec
 
-from deadpan.lexicon_updater.records import Candidate, Document, Evidence, Example
+from deadpan.lexicon_updater.records import Candidate, Document, Evidence, Passage
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.settings.discovery import Discovery
@@ -78,5 +78,5 @@ def verdicts(documents):
 
 
 def candidate(phrase, topic="death", score=0.5):
-    example = Example(f"{phrase}-post", f"He {phrase} today", 3, 3 + len(phrase))
+    example = Passage(f"{phrase}-post", f"He {phrase} today", 3, 3 + len(phrase))
     return Candidate(phrase, topic, 1, "euphemism", 4, "die", score, [example], Evidence(9, 9, 9))

@@ -21,7 +21,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deadpan.lexicon_updater.basilisk import Basilisk
+from deadpan.lexicon_updater.discovery.basilisk import Basilisk
 
 TELL, SPREAD, COMMIT, ACCUSE, READ = range(5)
 LYING, STEALING = range(2)

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from deadpan.cli import cli
-from deadpan.lexicon_updater.database import LexiconDatabase
+from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
 from tests.daemon.harness import Daemon, append

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from deadpan.lexicon_updater.cycle import run_cycle
-from deadpan.lexicon_updater.database import LexiconDatabase, get_state
-from deadpan.lexicon_updater.earlier import Earlier
-from deadpan.lexicon_updater.parsing import Parser
-from deadpan.lexicon_updater.review import Review
+from deadpan.lexicon_updater.discovery.baseline import Baseline
+from deadpan.lexicon_updater.discovery.parsing import Parser
+from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state
+from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.lexicon_updater.worker import work
 from deadpan.store import Store
 from tests.discovery.stream import SMALL, ordinary, say, verdicts
@@ -101,7 +101,7 @@ def test_the_corpus_keeps_the_newest_posts_and_only_counts_of_the_rest(site):
     run_cycle(store, database, replace(ONE, corpus_posts=20), NOW)
     assert [row[0] for row in rows(database, "corpus")] == [f"painted{n}" for n in range(10, 30)]
     with database.reading() as db:
-        assert Earlier.from_bytes(get_state(db, "earlier", None)).tokens > 5000
+        assert Baseline.from_bytes(get_state(db, "earlier", None)).tokens > 5000
     assert Review(database).queue("death")[0].examples
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from deadpan.lexicon_updater.corpus import Corpus
-from deadpan.lexicon_updater.parsing import Parser, sentences_of
-from deadpan.lexicon_updater.patterns import Tree
+from deadpan.lexicon_updater.discovery.corpus import Corpus
+from deadpan.lexicon_updater.discovery.parsing import Parser, sentences_of
+from deadpan.lexicon_updater.discovery.patterns import Tree
 from deadpan.lexicon_updater.records import Document
 
 

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from deadpan.errors import DeadpanError
-from deadpan.lexicon_updater.database import LexiconDatabase
-from deadpan.lexicon_updater.queueing import enqueue
-from deadpan.lexicon_updater.review import Review
+from deadpan.lexicon_updater.review.database import LexiconDatabase
+from deadpan.lexicon_updater.review.decisions import Review
+from deadpan.lexicon_updater.review.queueing import enqueue
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from tests.discovery.stream import candidate
 

@@ -5,13 +5,13 @@ from hypothesis import Phase, example, given, settings
 from hypothesis import strategies as st
 
 from deadpan.errors import DeadpanError
-from deadpan.lexicon_updater.corpus import Corpus
-from deadpan.lexicon_updater.earlier import Earlier
-from deadpan.lexicon_updater.ngrams import find_ngrams, key_of
-from deadpan.lexicon_updater.parsing import Parser
+from deadpan.lexicon_updater.discovery.baseline import Baseline
+from deadpan.lexicon_updater.discovery.corpus import Corpus
+from deadpan.lexicon_updater.discovery.ngrams import find_ngrams, key_of
+from deadpan.lexicon_updater.discovery.parsing import Parser
+from deadpan.lexicon_updater.discovery.search import discover
 from deadpan.lexicon_updater.records import Document
-from deadpan.lexicon_updater.review import entry_of
-from deadpan.lexicon_updater.search import discover
+from deadpan.lexicon_updater.review.decisions import entry_of
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
 from tests.discovery.stream import SMALL, ordinary, say
@@ -82,7 +82,7 @@ def test_a_rejection_holds_for_other_inflections_and_no_sentence_is_parsed_twice
 
 
 def test_what_earlier_text_already_had_is_not_new(found, parser):
-    earlier = Earlier.from_bytes(Earlier.count(Corpus(POSTS)).to_bytes())
+    earlier = Baseline.from_bytes(Baseline.count(Corpus(POSTS)).to_bytes())
     again = discover(POSTS, LEXICON, SMALL, earlier=earlier, parser=parser)
     assert found["snarfle"].evidence.novelty > 0.9
     assert {each.evidence.novelty for each in again} == {0}

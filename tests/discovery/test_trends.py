@@ -4,9 +4,9 @@ from itertools import count
 import pytest
 from msgspec.structs import replace
 
-from deadpan.lexicon_updater.database import LexiconDatabase
-from deadpan.lexicon_updater.review import Review
-from deadpan.lexicon_updater.trends import Usage
+from deadpan.lexicon_updater.review.database import LexiconDatabase
+from deadpan.lexicon_updater.review.decisions import Review
+from deadpan.lexicon_updater.review.trends import Usage
 from deadpan.records import Polarity
 from tests.store.samples import NOON, tag, verdict
 

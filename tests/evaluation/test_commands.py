@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import deadpan
 from deadpan.cli import cli
-from deadpan.cli.label_file import read_label_file
+from deadpan.streams.sources.label_file import read_label_file
 
 THINGS = ["queue", "meeting", "update", "delay", "form"]
 DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]

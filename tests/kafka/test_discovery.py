@@ -3,10 +3,10 @@ import json
 import msgspec
 import pytest
 
-from deadpan.lexicon_updater.database import FILE_NAME, LexiconDatabase
-from deadpan.lexicon_updater.review import Review
+from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
+from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.records import Post
-from deadpan.streams.sample import Sample
+from deadpan.streams.sources.sample import Sample
 from tests.daemon.harness import tweet
 from tests.web.client import ask
 

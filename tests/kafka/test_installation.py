@@ -7,8 +7,8 @@ import pytest
 from confluent_kafka import Producer
 from confluent_kafka.admin import AdminClient, ConfigResource
 
-from deadpan.lexicon_updater.database import FILE_NAME, LexiconDatabase
-from deadpan.lexicon_updater.review import Review
+from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
+from deadpan.lexicon_updater.review.decisions import Review
 from tests.daemon.harness import PATIENCE, Threads, append, as_bytes, reddit, tweet
 from tests.kafka.broker import USER
 from tests.kafka.site import Site

@@ -3,12 +3,12 @@ import time
 
 import pytest
 
-from deadpan.lexicon_updater.database import LexiconDatabase
-from deadpan.lexicon_updater.queueing import enqueue
-from deadpan.lexicon_updater.records import Candidate, Evidence, Example
-from deadpan.lexicon_updater.review import Review
+from deadpan.lexicon_updater.records import Candidate, Evidence, Passage
+from deadpan.lexicon_updater.review.database import LexiconDatabase
+from deadpan.lexicon_updater.review.decisions import Review
+from deadpan.lexicon_updater.review.queueing import enqueue
 from deadpan.records import Turn
-from deadpan.streams.archives import read_conversations
+from deadpan.streams.replay.context import read_conversations
 from deadpan.web.report import report
 from deadpan.web.selection import Selection
 from tests.store.samples import NOON, tag, verdict
@@ -63,7 +63,7 @@ def review(tmp_path):
     evidence = Evidence(12, 9, 7, patterns=[MARKUP], nearest=["let go"])
     candidates = []
     for phrase in ("zorp", "glim", "blarg"):
-        examples = [Example("1", f"🙃 {phrase} {MARKUP}", 2, 2 + len(phrase))]
+        examples = [Passage("1", f"🙃 {phrase} {MARKUP}", 2, 2 + len(phrase))]
         candidates.append(
             Candidate(phrase, "firing", 1, "euphemism", 4, "x", 1, examples, evidence)
         )

@@ -13,7 +13,7 @@ from deadpan.records import Xphemism
 from deadpan.store import Store
 from deadpan.store.schema import WIDTHS
 from deadpan.web import extent
-from deadpan.web.charts import Scale, Timeline
+from deadpan.web.charts import Scale, TimeAxis
 from deadpan.web.overview import overview
 from deadpan.web.periods import DAY, Window, pieces
 from deadpan.web.posts import highlight, shown
@@ -185,7 +185,7 @@ def test_a_window_is_tiled_by_stored_totals(start, length):
     assert (tiles[0][1], tiles[-1][2]) == (window.start, window.end)
     assert all(a[2] == b[1] for a, b in pairwise(tiles))
     assert all(width in WIDTHS and a % width == b % width == 0 for width, a, b in tiles)
-    assert len(Timeline(window, [], Scale.reaching([], 1)).ticks()) <= 7
+    assert len(TimeAxis(window, [], Scale.reaching([], 1)).ticks()) <= 7
 
 
 @given(st.floats(0, 1e6))

@@ -9,9 +9,9 @@ import pytest
 from prometheus_client import CollectorRegistry, Counter
 
 from deadpan.errors import DeadpanError
-from deadpan.lexicon_updater.database import LexiconDatabase
 from deadpan.lexicon_updater.records import Day, Trend
-from deadpan.lexicon_updater.review import Review
+from deadpan.lexicon_updater.review.database import LexiconDatabase
+from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.settings.web import Web
 from deadpan.web import pages
 from deadpan.web.server import serve

@@ -1,0 +1,1 @@
+"""A running daemon: its process, its roles and their threads."""

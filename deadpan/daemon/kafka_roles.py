@@ -1,0 +1,114 @@
+"""The roles of a daemon on Kafka."""
+
+import asyncio
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import TypeVar
+
+from deadpan.daemon.process import Process
+from deadpan.daemon.updater import start_updater, watch_lexicon
+from deadpan.models.xphemisms.lexicon import Lexicon
+from deadpan.settings.kafka import Kafka
+from deadpan.streams.kafka.cluster import Cluster
+from deadpan.streams.kafka.recorder import Recorder
+from deadpan.streams.kafka.shared import Installation, LexiconTopic
+from deadpan.streams.kafka.topics import Topics
+from deadpan.streams.pipeline.health import RoleHealth
+from deadpan.streams.pipeline.intake import Intake
+from deadpan.streams.pipeline.scoring import Judge
+
+T = TypeVar("T")
+
+
+class KafkaRoles:
+    """Starts the recorder before the worker, so that it stops after it and stores its last."""
+
+    def __init__(self, process: Process, settings: Kafka) -> None:
+        self._process = process
+        self._cluster = Cluster(settings)
+        self._topics = Topics(settings)
+        self._installation = Installation(self._cluster, self._topics)
+        self._lexicon = LexiconTopic(self._cluster, self._topics)
+
+    def run(self) -> None:
+        """Run until stopped. A broker that is down is waited for."""
+        process = self._process
+        with process.running():
+            health = {role: process.health_of(role) for role in process.roles if role != "updater"}
+            # A wrong --model should not have to wait for the broker to be found out.
+            judge = process.judge if "worker" in health else None
+            self._persist(partial(self._topics.prepare, self._cluster), next(iter(health.values())))
+            if "recorder" in health:
+                self._start_recorder(health["recorder"])
+            start_updater(process)
+            if judge:
+                self._start_worker(judge, health["worker"])
+
+    def _start_recorder(self, health: RoleHealth) -> None:
+        process = self._process
+        storage = process.open_storage(health, process.supervisor.stopping)
+        recorder = Recorder(
+            self._cluster, self._topics, self._installation, storage, process.metrics, health
+        )
+
+        def record(stop: Event) -> None:
+            with storage.store:
+                recorder.run(stop)
+
+        def publish(lexicon: Lexicon) -> None:
+            receipt = process.folder / "lexicon.published"
+            self._persist(partial(self._lexicon.publish, lexicon, receipt), health)
+
+        watch_lexicon(process, publish)
+        process.supervisor.start("recorder", record)
+
+    def _start_worker(self, judge: Judge, health: RoleHealth) -> None:
+        from deadpan.streams.kafka.worker import Worker  # A recorder alone has no use for Faust.
+
+        process = self._process
+        key = self._persist(
+            partial(self._installation.author_key, process.scoring.author_key), health
+        )
+        if (lexicon := self._persist(self._lexicon.latest, health)) is not None:
+            process.adopt(lexicon)
+        model = judge.engine.model
+        self._persist(
+            partial(self._installation.announce_model, model.version, model.calibration), health
+        )
+        state = _state_folder(process.folder, self._persist(self._installation.identity, health))
+
+        async def work(stop: Event) -> None:
+            intake = Intake(key, process.metrics)
+            await Worker(
+                self._cluster,
+                self._topics,
+                process.daemon,
+                state,
+                intake,
+                judge,
+                process.metrics,
+                health,
+            ).run(stop)
+
+        # Not asyncio.run, which on a failure would wait for Faust's tasks to agree to end.
+        def run(stop: Event) -> None:
+            asyncio.new_event_loop().run_until_complete(work(stop))
+
+        process.supervisor.start("lexicon topic", partial(self._lexicon.follow, process.adopt))
+        process.supervisor.start("worker", run)
+
+    def _persist(self, attempt: Callable[[], T], health: RoleHealth) -> T:
+        return self._cluster.persist(attempt, health, self._process.supervisor.stopping)
+
+
+def _state_folder(data: Path, identity: str) -> Path:
+    """State that belongs to topics since deleted goes, or new posts would look like repeats."""
+    for other in data.glob("threads/state-*"):
+        if other.name != f"state-{identity}":
+            shutil.rmtree(other)
+    folder = data / "threads" / f"state-{identity}"
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

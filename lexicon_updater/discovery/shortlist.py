@@ -1,0 +1,84 @@
+"""Picks each topic's best phrases, leaving out names and second wordings of the same uses."""
+
+from collections import Counter
+
+import numpy as np
+
+from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses, repeats_before
+from deadpan.lexicon_updater.discovery.phrases import Phrases
+from deadpan.lexicon_updater.discovery.proposals import Refusals
+from deadpan.lexicon_updater.discovery.seeds import Seeds
+from deadpan.models.xphemisms.tokens import Tokens
+from deadpan.models.xphemisms.weights import Floats
+
+#: A second topic keeps a phrase if its logit is this close to the first's, as "death" often is
+#: to "killing". The reviewer then decides.
+_RIVAL = 1.5
+#: Of two phrases that share most of the uses of one, the commoner stays unless this far behind.
+_FRAGMENT = 1.5
+_HOPELESS = -9.0
+_SEEN_FOR_NAMES = 6
+
+
+def shortlist(
+    corpus: Corpus, seeds: Seeds, phrases: Phrases, logits: Floats, refusals: Refusals, most: int
+) -> tuple[Ints, Ints]:
+    """Up to `most` phrases for each topic, as matching arrays of phrases and topics."""
+    best = logits.max(axis=1)
+    contending = (logits >= best[:, None] - _RIVAL) & (logits > _HOPELESS)
+    pairs = np.argwhere(contending)
+    pairs = pairs[np.argsort(-logits[contending], kind="stable")]
+    # Refused phrases stay in for now, so that their fragments and extensions go with them.
+    refused = np.array(
+        [refusals.covers(phrases.keys.item(p), seeds.topics[t]) for p, t in pairs.tolist()], bool
+    )
+    near_top = repeats_before(pairs[:, 1] * 2 + refused) < 3 * most
+    pool = np.unique(pairs[near_top | refused, 0])
+    sample = phrases.sample.of(pool)
+    dropped = _overshadowed(phrases.every.of(pool), best[pool]) | _names(corpus, sample)
+    by_merit = pool[np.argsort(-best[pool], kind="stable")]
+    respelt = by_merit[repeats_before(phrases.keys[by_merit].astype(np.int64)) > 0]
+    pairs = pairs[near_top & ~refused & ~np.isin(pairs[:, 0], [*pool[list(dropped)], *respelt])]
+    pairs = pairs[repeats_before(pairs[:, 1]) < most]
+    return pairs[:, 0], pairs[:, 1]
+
+
+def _overshadowed(uses: Uses, logits: Floats) -> set[int]:
+    """Needless phrases, such as "zorp last year" beside "zorp"."""
+    counts = uses.counts()
+    starting: dict[int, list[int]] = {}
+    spans = list(zip(uses.phrase.tolist(), uses.first.tolist(), uses.last.tolist(), strict=True))
+    for phrase, first, _ in spans:
+        starting.setdefault(first, []).append(phrase)
+    overlaps = Counter(
+        (min(phrase, other), max(phrase, other))
+        for phrase, first, last in spans
+        for place in range(first, last)
+        for other in starting.get(place, ())
+        if other != phrase and (place > first or other > phrase)
+    )
+    dropped = set()
+    for pair, shared in overlaps.items():
+        rarer, commoner = sorted(pair, key=lambda phrase: (counts[phrase], logits[phrase]))
+        if shared * 2 >= counts[rarer]:
+            if logits[commoner] >= logits[rarer] - _FRAGMENT:
+                dropped.add(rarer)
+            elif shared * 2 >= counts[commoner]:
+                dropped.add(commoner)
+    return dropped
+
+
+def _names(corpus: Corpus, uses: Uses) -> set[int]:
+    """The phrases that are mostly written with a capital in mid-sentence."""
+    uses = uses.where(repeats_before(uses.phrase) < _SEEN_FOR_NAMES)
+    posts = corpus.post_of(uses.first)
+    capitals = np.zeros(uses.size)
+    last_post, tokens = -1, Tokens("")
+    for use in np.argsort(posts).tolist():
+        if posts[use] != last_post:
+            last_post, tokens = posts[use], Tokens(corpus.own_text(posts[use]))
+        first, last = (
+            int(edge[use] - corpus.starts[last_post]) for edge in (uses.first, uses.last)
+        )
+        capitals[uses.phrase[use]] += any(map(tokens.is_capitalised, range(first, last)))
+    return set(np.flatnonzero(capitals * 2 > uses.counts()).tolist())

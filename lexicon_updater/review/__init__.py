@@ -1,0 +1,1 @@
+"""The lexicon database: the queue of candidates, decisions on them, and trends."""

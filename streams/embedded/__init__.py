@@ -1,1 +1,0 @@
-"""The daemon without a broker: it follows files or a pipe, and keeps its state in SQLite."""

@@ -1,0 +1,54 @@
+"""JSON text to values, within the limits."""
+
+import json
+import re
+from typing import Any
+
+import msgspec
+
+from deadpan.streams.formats.limits import (
+    MAX_NESTING,
+    MAX_RECORD_BYTES,
+    NOT_JSON,
+    NOT_UTF8,
+    TOO_DEEP,
+    TOO_LARGE,
+    UnreadableError,
+)
+
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_decode = msgspec.json.Decoder().decode
+
+
+def parse_json(raw: bytes) -> Any:
+    """Parse one JSON value, or raise `UnreadableError`."""
+    if len(raw) > MAX_RECORD_BYTES:
+        raise UnreadableError(TOO_LARGE)
+    if len(raw) > MAX_NESTING and _too_deep(raw) and _too_deep(_STRING.sub(b"", raw)):
+        raise UnreadableError(TOO_DEEP)
+    try:
+        try:
+            return _decode(raw)
+        except msgspec.DecodeError:
+            # Real dumps hold lone surrogates, NaN and raw tabs, which only this parser takes.
+            return json.loads(raw.decode(), strict=False)
+    except UnicodeDecodeError:
+        parse_json(raw.decode(errors="replace").encode())  # Mere junk is no matter of encoding.
+        raise UnreadableError(NOT_UTF8) from None
+    except ValueError:
+        raise UnreadableError(NOT_JSON) from None
+    except RecursionError:
+        raise UnreadableError(TOO_DEEP) from None
+
+
+def _too_deep(raw: bytes) -> bool:
+    brackets = raw.translate(None, _NOT_BRACKETS)
+    if len(brackets) <= MAX_NESTING:
+        return False
+    depth = 0
+    for bracket in brackets:
+        depth += 1 if bracket in b"[{" else -1
+        if depth > MAX_NESTING:
+            return True
+    return False

@@ -1,0 +1,139 @@
+"""Times, as platforms and spreadsheets write them. One that names no zone is UTC."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from deadpan.streams.formats.fields import BLANKS
+from deadpan.streams.formats.limits import AMBIGUOUS_DATE, UnreadableError
+
+_EARLIEST = datetime(1, 1, 2, tzinfo=UTC).timestamp()
+_LATEST = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC).timestamp()
+_MONTHS = {
+    name: f"{number:02}"
+    for number, name in enumerate(
+        ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"), 1
+    )
+}
+_NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
+_GROUPED_NUMBER = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(?:\1\d{3}){2,}(?:[.,]0+)?")
+_COMPACT_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)?")
+_TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
+_YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2(?:\d{4}|\d\d)\b")
+_SERIAL_DAY = re.compile(r"[345]\d{4}(?:[.,]\d+)?")
+_SERIAL_DAY_OF_EPOCH = 25569
+_SIGNED_ZONE = re.compile(r"(?:UTC|GMT)(?=[+-]\d)")
+#: The zones of RFC 5322 and of central Europe. Other names are ambiguous, and refused.
+_ZONE_HOURS = {
+    "EST": -5,
+    "EDT": -4,
+    "CST": -6,
+    "CDT": -5,
+    "MST": -7,
+    "MDT": -6,
+    "PST": -8,
+    "PDT": -7,
+    "CET": 1,
+    "CEST": 2,
+}
+_NOT_A_TIME = "the time is neither a date nor seconds since 1970"
+
+
+def time_of(value: Any, date_order: str | None = None) -> float | None:
+    """Seconds since the epoch, or None if no time is given."""
+    if isinstance(value, str):
+        value = value.strip()
+        if value in BLANKS or value == "NaT":
+            return None
+        if len(value) > 64:
+            raise UnreadableError(_NOT_A_TIME)
+        if compact := _COMPACT_DATE.fullmatch(value):
+            value = f"{compact[1]}T{compact[2] or '00'}"
+        elif grouped := _GROUPED_NUMBER.fullmatch(value):
+            value = value.replace(grouped[1], "")
+        if not _NUMBER.fullmatch(value):
+            return checked_time(_spelt_time(value, date_order))
+        value = float(value.replace(",", "."))
+    elif isinstance(value, dict) and "$date" in value:  # A MongoDB export.
+        return time_of(value["$date"], date_order)
+    if value is None or value != value:
+        return None
+    if type(value) not in (int, float):
+        raise UnreadableError(_NOT_A_TIME)
+    # Milli-, micro- and nanoseconds since 2001 are all beyond the year 9999 as seconds.
+    for unit in (10**9, 10**6, 10**3):
+        if 10**9 * unit <= value < 10**10 * unit:
+            value /= unit
+    return checked_time(value)
+
+
+def time_if_any(value: Any) -> float | None:
+    """For a field that its format lets anyone fill with anything."""
+    with suppress(UnreadableError):
+        return time_of(value)
+    return None
+
+
+def from_serial_day(cell: Any) -> Any:
+    """A spreadsheet's day number, such as `45234.92`, as seconds. Anything else is left alone."""
+    if isinstance(cell, str) and _SERIAL_DAY.fullmatch(cell):
+        return round((float(cell.replace(",", ".")) - _SERIAL_DAY_OF_EPOCH) * 86400)
+    return cell
+
+
+def evident_date_order(cell: str) -> str | None:
+    """The order that a date such as 13/02/2024 gives away."""
+    found = _YEAR_LAST.search(cell)
+    if found is None or max(int(found[1]), int(found[3])) <= 12:
+        return None
+    return "day-first" if int(found[1]) > 12 else "month-first"
+
+
+def checked_time(seconds: float) -> float:
+    """Refuse a time that cannot be written as a date."""
+    if not _EARLIEST <= seconds <= _LATEST:
+        raise UnreadableError("the time is outside the years 1 to 9999")
+    return float(seconds)
+
+
+def _spelt_time(text: str, date_order: str | None) -> float:
+    if (found := _TWITTER.fullmatch(text)) and found[1] in _MONTHS:
+        text = f"{found[5]}-{_MONTHS[found[1]]}-{found[2]}T{found[3]}{found[4]}"
+    try:
+        moment = datetime.fromisoformat(text.removesuffix(" UTC"))
+    except ValueError:
+        moment = _loose_time(text, date_order)
+    with suppress(ValueError, OverflowError):
+        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    raise UnreadableError(_NOT_A_TIME)
+
+
+def _loose_time(text: str, date_order: str | None) -> datetime:
+    from dateutil.parser import parse
+
+    day_first = False
+    if found := _YEAR_LAST.search(text):
+        first, second = int(found[1]), int(found[3])
+        day_first = date_order == "day-first" if date_order else found[2] == "."
+        if not date_order and not day_first and first != second and max(first, second) <= 12:
+            raise UnreadableError(AMBIGUOUS_DATE)
+    # dateutil reads GMT+2 as POSIX does, two hours behind. People mean ahead.
+    text = _SIGNED_ZONE.sub("", text)
+    with suppress(ValueError, ArithmeticError):
+        # Two defaults give two results unless the text names its own year.
+        one, other = (
+            parse(text, default=datetime(year, 1, 1, tzinfo=UTC), dayfirst=day_first, tzinfos=_zone)
+            for year in (2000, 2004)
+        )
+        if one == other:
+            return one
+    raise UnreadableError(_NOT_A_TIME)
+
+
+def _zone(name: str | None, offset: int | None) -> int:
+    if offset is not None or name is None:
+        return offset or 0
+    if name not in _ZONE_HOURS:
+        raise ValueError(name)
+    return _ZONE_HOURS[name] * 3600

@@ -1,0 +1,1 @@
+"""The steps that every post takes: intake, linking, scoring and storing."""

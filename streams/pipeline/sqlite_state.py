@@ -1,0 +1,77 @@
+"""The embedded daemon's tables. They are in the verdict database, and share its commits."""
+
+import time
+from collections.abc import Iterable, Mapping
+
+from deadpan.records import Reject
+from deadpan.store import Store
+from deadpan.streams.pipeline.linking.state import TURN, Changes
+
+# Turns have a table to themselves, since deleting rows makes SQLite leave copies of their
+# neighbours behind, which an erasure would miss. Only the oldest turns are ever deleted.
+_SCHEMA = (
+    "CREATE TABLE IF NOT EXISTS state_turns (key BLOB UNIQUE, value BLOB)",
+    "CREATE TABLE IF NOT EXISTS state_linking (key BLOB UNIQUE, value BLOB)",
+    "CREATE TABLE IF NOT EXISTS state_bookmarks (input TEXT PRIMARY KEY, bookmark BLOB)",
+    "CREATE TABLE IF NOT EXISTS rejects (stored_at REAL, origin TEXT, reason TEXT, raw BLOB)",
+    "CREATE INDEX IF NOT EXISTS rejects_by_age ON rejects (stored_at)",
+)
+
+
+class SqliteState:
+    """A `linking.state.State`, with the positions in the inputs and the rejects."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._connection = store.db.conn
+        with store.transaction():
+            for statement in _SCHEMA:
+                self._connection.execute(statement)
+
+    def get(self, key: bytes) -> bytes | None:
+        """The value of a key. With a write-ahead log, no lock can make this fail."""
+        query = f"SELECT value FROM {_table(key)} WHERE key = ?"
+        row = self._connection.execute(query, (key,)).fetchone()
+        return row[0] if row else None
+
+    def scan(self, prefix: bytes) -> Iterable[bytes]:
+        """The values of the keys that begin with `prefix`."""
+        query = f"SELECT value FROM {_table(prefix)} WHERE key BETWEEN ? AND ?"
+        return (row[0] for row in self._connection.execute(query, (prefix, prefix + b"\xff")))
+
+    def bookmarks(self) -> dict[str, bytes]:
+        """How far each input has been read."""
+        return dict(self._store.query("SELECT input, bookmark FROM state_bookmarks"))
+
+    def write(
+        self, changes: Changes, bookmarks: Mapping[str, bytes], rejects: Iterable[Reject]
+    ) -> None:
+        """Call it within the transaction that stores the verdicts."""
+        run = self._connection.executemany
+        for table in ("state_turns", "state_linking"):
+            own = [(key, value) for key, value in changes.items() if _table(key) == table]
+            run(
+                f"INSERT INTO {table} VALUES (?1, ?2) ON CONFLICT DO UPDATE SET value = ?2",
+                [(key, value) for key, value in own if value is not None],
+            )
+            run(f"DELETE FROM {table} WHERE key = ?", [(key,) for key, v in own if v is None])
+        run("REPLACE INTO state_bookmarks VALUES (?, ?)", bookmarks.items())
+        now = time.time()
+        run(
+            "INSERT INTO rejects VALUES (?, ?, ?, ?)",
+            [(now, as_text(r.origin), as_text(r.reason), r.raw) for r in rejects],
+        )
+
+    def prune_rejects(self, stored_before: float) -> None:
+        """Rejects are kept as long as verdicts are."""
+        with self._store.transaction():
+            self._connection.execute("DELETE FROM rejects WHERE stored_at < ?", (stored_before,))
+
+
+def as_text(name: str) -> str:
+    """A file's name need not be valid Unicode; SQLite's text must be."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _table(key: bytes) -> str:
+    return "state_turns" if key.startswith(TURN) else "state_linking"

@@ -1,0 +1,1 @@
+"""Sorts archives, feeds them through the pipeline, and writes the verdicts."""

@@ -1,0 +1,47 @@
+"""Filters by community and date."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Self
+
+from deadpan.context import CONTEXT_WINDOW
+from deadpan.records import Post
+
+
+@dataclass(frozen=True)
+class Filters:
+    """The posts to score. Those left out still serve as context, so no verdict changes."""
+
+    #: Case-folded. Empty for all.
+    communities: frozenset[str] = frozenset()
+    #: Seconds since the epoch. `since` is included and `until` is not.
+    since: float | None = None
+    until: float | None = None
+
+    @classmethod
+    def of(cls, communities: Iterable[str], since: float | None, until: float | None) -> Self:
+        """Take communities as people type them: `College`, `r/college`, `college,nyc`."""
+        names = (name.strip().casefold() for listed in communities for name in listed.split(","))
+        return cls(frozenset(name.lstrip("/").removeprefix("r/") for name in names), since, until)
+
+    def includes(self, post: Post) -> bool:
+        """Whether a post gets a verdict."""
+        if self.communities and (post.community or "").casefold() not in self.communities:
+            return False
+        if post.created is None:
+            return self.since is None and self.until is None
+        return self._in_dates(post.created, 0)
+
+    def may_need(self, post: Post) -> bool:
+        """Whether a post could matter at all. A huge dump is cut down by this as it is read."""
+        if post.source != "reddit":  # Elsewhere replies cross communities and inherit threads.
+            return True
+        community = post.community
+        if self.communities and community and community.casefold() not in self.communities:
+            return False
+        return post.created is None or self._in_dates(post.created, CONTEXT_WINDOW)
+
+    def _in_dates(self, created: float, margin: float) -> bool:
+        return (self.since is None or created >= self.since - margin) and (
+            self.until is None or created < self.until + margin
+        )

@@ -1,0 +1,217 @@
+"""One run of `deadpan replay`: its files, its progress and its closing account."""
+
+import os
+import sqlite3
+import sys
+import time
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from itertools import combinations, islice
+from pathlib import Path
+from typing import Never
+
+from tqdm import tqdm
+
+from deadpan.errors import DeadpanError
+from deadpan.metrics import VerdictMetrics
+from deadpan.paths import state_folder
+from deadpan.records import Versions
+from deadpan.settings.reading import Reading
+from deadpan.settings.scoring import Scoring
+from deadpan.store import Store
+from deadpan.streams.replay.backfill import History
+from deadpan.streams.replay.filters import Filters
+from deadpan.streams.replay.formats import Csv, JsonLines
+from deadpan.streams.replay.ordering import Timeline
+from deadpan.streams.replay.outputs import (
+    STANDARD_OUTPUT,
+    RejectsFile,
+    VerdictFile,
+    check_versions,
+    holds_data,
+    same_file,
+)
+from deadpan.streams.replay.scoring import Replay
+from deadpan.streams.sources.account import Account
+from deadpan.streams.sources.files import find_files
+from deadpan.streams.sources.opening import STANDARD_INPUT
+from deadpan.streams.sources.scratch import scratch_database
+from deadpan.terminal import printable
+
+_LOCK_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Outputs:
+    """What a replay writes."""
+
+    output: Path | None = None
+    csv: bool = False
+    db: Path | None = None
+    rejects: Path | None = None
+    openmetrics: Path | None = None
+    #: The communities that get a label of their own in the metrics.
+    watch: tuple[str, ...] = ()
+    step: int | None = None
+    resume: bool = False
+    overwrite: bool = False
+
+    def files(self) -> dict[str, Path]:
+        """The files that are named, by their flags."""
+        named = {flag: getattr(self, flag) for flag in ("output", "db", "rejects", "openmetrics")}
+        return {flag: path for flag, path in named.items() if path not in (None, STANDARD_OUTPUT)}
+
+
+class ReplayJob:
+    """Checks everything that it can before it reads or writes anything."""
+
+    def __init__(self, paths: list[Path], outputs: Outputs, progress: bool | None) -> None:
+        self._outputs = outputs
+        self._hide_progress = None if progress is None else not progress
+        self._files = _inputs(paths, outputs)
+        _check_outputs(outputs)
+        self._rejects = _rejects_file(outputs)
+        self._account = Account(self._rejects.write)
+        self._file: VerdictFile | None = None
+        self._store: Store | None = None
+
+    def run(
+        self, scoring: Scoring, reading: Reading, filters: Filters, workers: int | None
+    ) -> None:
+        """Write the verdicts, then the account. Raises `DeadpanError` if any file was faulty."""
+        account = self._account
+        replay = Replay(scoring, account, workers)
+        with ExitStack() as stack:
+            scratch = stack.enter_context(scratch_database())
+            self._open(stack, scratch, replay)
+            sizes = [path.stat().st_size if path.is_file() else None for path in self._files]
+            total = None if None in sizes else sum(filter(None, sizes))
+            with closing(self._rejects), self._bar("Reading", total, "B") as bar:
+                timeline = Timeline(scratch, self._files, reading, account, filters, bar.update)
+            try:
+                self._score(scratch, timeline, replay)
+            except BrokenPipeError:
+                raise
+            except BaseException:
+                self._report()
+                raise
+        self._report()
+        account.raise_problems()
+
+    def _open(self, stack: ExitStack, scratch: sqlite3.Connection, replay: Replay) -> None:
+        outputs, engine = self._outputs, replay.engine
+        versions = Versions(engine.model.version, engine.tagger.lexicon.version)
+        if outputs.output is not None:
+            self._file = VerdictFile(outputs.output, Csv() if outputs.csv else JsonLines())
+            stack.callback(self._file.close)
+            if outputs.resume:
+                self._file.resume(scratch, versions)
+        if outputs.db is not None:
+            store = Store.open(outputs.db, keep_forever=True, timeout=_LOCK_SECONDS)
+            self._store = stack.enter_context(store)
+            latest = "SELECT model_version, lexicon_version FROM verdicts ORDER BY seq DESC LIMIT 1"
+            for found in store.query(latest) if outputs.resume else ():
+                check_versions(outputs.db, Versions(*found), versions)
+            store.note_calibration(engine.model.version, engine.model.calibration)
+
+    def _score(self, scratch: sqlite3.Connection, timeline: Timeline, replay: Replay) -> None:
+        account, outputs, store = self._account, self._outputs, self._store
+        if store is not None:
+            # Before any verdict, so that erased text never reaches the database.
+            erased = timeline.survey.erased()
+            while some := list(islice(erased, 50_000)):
+                store.erase(some)
+        history = None
+        if outputs.openmetrics is not None:
+            metrics = VerdictMetrics(outputs.watch)
+            metrics.set_model(replay.engine.model.version, replay.engine.model.calibration)
+            history = History(scratch, metrics)
+
+        with (
+            self._bar("Scoring", timeline.survey.selected, " posts") as bar,
+            closing(replay.score(scratch, timeline, self._already_done)) as batches,
+        ):
+            for verdicts, turns in batches:
+                if store is not None and len(store.add(verdicts, turns)) < len(verdicts):
+                    self._note_earlier_verdicts()
+                if self._file is not None:
+                    self._file.write(verdicts)
+                if history is not None:
+                    history.add(verdicts)
+                bar.total = timeline.survey.selected - account.resumed
+                bar.update(len(verdicts))
+        if self._file is not None and not account.problems:
+            self._file.write([])
+        if history is not None and outputs.openmetrics is not None:
+            _say(history.write(outputs.openmetrics, outputs.step))
+
+    def _note_earlier_verdicts(self) -> None:
+        message = "it already had verdicts for some of these posts, and those were kept"
+        if not self._outputs.resume and not any(message in line for line in self._account.warnings):
+            self._account.warn(message, str(self._outputs.db))
+
+    def _already_done(self, ids: list[str]) -> set[str]:
+        """The posts that every output has."""
+        if not self._outputs.resume:
+            return set()
+        done = set(ids) if self._store is None else self._store.known(ids)
+        return done if self._file is None else set(filter(self._file.has, done))
+
+    def _bar(self, stage: str, total: int | None, unit: str) -> "tqdm[Never]":
+        # Verdicts that scroll by on the same terminal would tear a bar apart.
+        shared = self._outputs.output == STANDARD_OUTPUT and sys.stdout.isatty()
+        hide = True if shared and self._hide_progress is None else self._hide_progress
+        return tqdm(
+            desc=stage, total=total, unit=unit, unit_scale=True, smoothing=0.1, disable=hide
+        )
+
+    def _report(self) -> None:
+        print(self._account.summary(), file=sys.stderr)
+        if self._account.rejected:
+            _say(f"The rejects are in {self._rejects.path}")
+
+
+def _say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def _inputs(paths: list[Path], outputs: Outputs) -> dict[Path, bool]:
+    files = find_files(paths)
+    for flag, written in outputs.files().items():
+        for path in list(files):
+            if same_file(Path("/dev/stdin") if path == STANDARD_INPUT else path, written):
+                raise DeadpanError(f"--{flag} names {written}, which is also an input.")
+    return files
+
+
+def _check_outputs(outputs: Outputs) -> None:
+    files = outputs.files()
+    for one, other in combinations(files, 2):
+        if same_file(files[one], files[other]):
+            raise DeadpanError(f"--{one} and --{other} both name {files[one]}.")
+    for flag, path in files.items():
+        nearest = next(each for each in (path, *path.parents) if each.exists())
+        if not os.access(nearest, os.W_OK) or not (nearest == path or nearest.is_dir()):
+            raise DeadpanError(f"Cannot write --{flag} {path}: {nearest} is no writable folder.")
+        # A database is only ever added to.
+        if flag == "db" or not holds_data(path) or outputs.overwrite:
+            continue
+        if outputs.resume and (flag == "output" or (flag == "rejects" and _holds_rejects(path))):
+            continue
+        resume = "--resume to go on with it, or " if flag == "output" else ""
+        raise DeadpanError(f"{path} already exists. Pass {resume}--overwrite to replace it.")
+
+
+def _holds_rejects(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(9) == b'{"file":"'
+
+
+def _rejects_file(outputs: Outputs) -> RejectsFile:
+    if outputs.rejects is not None:
+        return RejectsFile(outputs.rejects, chosen=True)
+    for path in outputs.files().values():
+        if not path.resolve().is_relative_to("/dev") and (path.is_file() or not path.exists()):
+            return RejectsFile(path.with_name(f"{path.stem}.rejects.jsonl"), chosen=False)
+    name = time.strftime("%Y%m%d-%H%M%S.rejects.jsonl")
+    return RejectsFile(state_folder() / "rejects" / name, chosen=False)

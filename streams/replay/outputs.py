@@ -1,0 +1,141 @@
+"""Where a replay's verdicts and rejects go. Nothing is created before there is something for it."""
+
+import csv
+import fcntl
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from deadpan.errors import DeadpanError
+from deadpan.records import Reject, Verdict, Versions
+from deadpan.streams.replay.formats import Format, json_lines
+
+STANDARD_OUTPUT = Path("-")
+
+
+def holds_data(path: Path) -> bool:
+    """Whether writing here would destroy something. A device or a pipe has nothing to lose."""
+    return path != STANDARD_OUTPUT and path.is_file() and path.stat().st_size > 0
+
+
+def check_versions(path: Path, found: Versions, wanted: Versions) -> None:
+    """Refuse to resume what another model or lexicon began."""
+    if found != wanted:
+        raise DeadpanError(
+            f"{path} was written with model {found.model} and lexicon {found.lexicon}, not "
+            f"{wanted.model} and {wanted.lexicon}. Resume with the same --model and --lexicon, "
+            "or write to a new file."
+        )
+
+
+class VerdictFile:
+    """A file of verdicts, flushed after each batch so that an interrupted run can be resumed."""
+
+    def __init__(self, path: Path, form: Format) -> None:
+        self._path = path
+        self._form = form
+        self._file: BinaryIO | None = None
+        self._kept_bytes = 0
+        self._scratch: sqlite3.Connection | None = None
+
+    def resume(self, scratch: sqlite3.Connection, versions: Versions) -> None:
+        """Note the verdicts that the file has, which will then be kept and not written again."""
+        if not holds_data(self._path):
+            return
+        self._scratch = scratch
+        scratch.execute("CREATE TABLE written (key TEXT PRIMARY KEY) WITHOUT ROWID")
+        with self._path.open("rb") as file:
+            self._lock(file)
+            try:
+                for written in self._form.written(file):
+                    check_versions(self._path, written.versions, versions)
+                    scratch.execute("INSERT OR IGNORE INTO written VALUES (?)", (written.key,))
+                    self._kept_bytes = written.end
+            except (ValueError, csv.Error) as error:
+                raise DeadpanError(
+                    f"Cannot resume {self._path}: it holds something other than a replay's "
+                    "verdicts in this format. It has been left as it is."
+                ) from error
+
+    def has(self, post_id: str) -> bool:
+        """Whether the file had this post's verdict when it was resumed."""
+        if self._scratch is None:
+            return False
+        query = "SELECT 1 FROM written WHERE key = ?"
+        return self._scratch.execute(query, (self._form.key(post_id),)).fetchone() is not None
+
+    def write(self, verdicts: Sequence[Verdict]) -> None:
+        """Add a batch. The first call creates the file, or cuts it back to what is kept."""
+        data = self._form.encode([verdict for verdict in verdicts if not self.has(verdict.id)])
+        if self._file is None:
+            self._file = self._open()
+            data = data if self._kept_bytes else self._form.header + data
+        self._file.write(data)
+        self._file.flush()
+
+    def close(self) -> None:
+        if self._file is not None and self._path != STANDARD_OUTPUT:
+            self._file.close()
+
+    def _open(self) -> BinaryIO:
+        if self._path == STANDARD_OUTPUT:
+            return sys.stdout.buffer
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        file = self._path.open("ab")
+        if self._path.is_file():
+            self._lock(file)
+            file.truncate(self._kept_bytes)
+        return file
+
+    def _lock(self, file: BinaryIO) -> None:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            file.close()
+            raise DeadpanError(f"Another replay is writing {self._path}.") from None
+
+
+class RejectsFile:
+    """Rejects as JSON Lines: `file`, `line`, `reason` and the `record` itself."""
+
+    def __init__(self, path: Path, *, chosen: bool) -> None:
+        #: A name that the user has not `chosen` gets a number if it is taken.
+        self.path = path
+        self._chosen = chosen
+        self._file: BinaryIO | None = None
+
+    def write(self, reject: Reject) -> None:
+        """Bytes that are not UTF-8 are kept as `\\xNN`."""
+        if self._file is None:
+            self._file = self._open()
+        file, _, line = reject.origin.rpartition(":")
+        record = reject.raw.decode(errors="backslashreplace")
+        entry = {"file": file, "line": int(line), "reason": reject.reason, "record": record}
+        self._file.write(json_lines([entry]))
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+
+    def _open(self) -> BinaryIO:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        if self._chosen:
+            return self.path.open("wb")
+        stem = self.path.stem
+        for number in count(2):
+            try:
+                return self.path.open("xb")
+            except FileExistsError:
+                self.path = self.path.with_stem(f"{stem}-{number}")
+        raise AssertionError
+
+
+def same_file(one: Path, other: Path) -> bool:
+    """Whether two paths name one regular file, be it through links or not yet there."""
+    if one.exists() and other.exists():
+        return one.is_file() and one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)

@@ -1,0 +1,1 @@
+"""Where records come from: files, pipes, labelled sets and the sample."""

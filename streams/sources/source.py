@@ -1,0 +1,43 @@
+"""What the embedded daemon and the publisher ask of a live input."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from deadpan.records import Notice, Post, Reject
+
+Record = Post | Notice | Reject
+
+
+@dataclass
+class Arrivals:
+    """A batch of input."""
+
+    records: list[Record] = field(default_factory=list)
+    #: Where to resume once these records are safe, by input.
+    bookmarks: dict[str, bytes] = field(default_factory=dict)
+    #: When the first was read, in seconds since the epoch.
+    at: float = field(default_factory=time.time)
+    #: Whether there is a backlog behind it.
+    more: bool = False
+
+
+class Source(Protocol):
+    """One thread uses a source."""
+
+    @property
+    def ended(self) -> bool:
+        """Whether all has been taken, and no more will come."""
+
+    def resume(self, bookmarks: Mapping[str, bytes]) -> None:
+        """Start where an earlier run left off."""
+
+    def take(self, most: int, seconds: float) -> Arrivals:
+        """About `most` records at most, waiting up to `seconds` for the first."""
+
+    def close(self) -> Arrivals:
+        """Stop reading, and give up what has been read but could not be read again."""
+
+    def raise_failure(self) -> None:
+        """Raise whatever ended an input early."""

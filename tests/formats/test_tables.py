@@ -1,0 +1,161 @@
+"""CSV as spreadsheets, scripts and people save it."""
+
+import csv
+import io
+
+import pytest
+
+from deadpan.errors import DeadpanError
+from deadpan.settings.reading import Reading
+from deadpan.streams.sources.account import Account
+from tests.formats.samples import T0, comment, posts_in, submission
+
+ROWS = [
+    comment("c1", "Late, again; café | shut"),
+    comment("c2", 'She said "fine"\nand left', "t1_c1", T0 + 20),
+]
+
+
+def table(rows=ROWS, header=str, **dialect):
+    text = io.StringIO()
+    writer = csv.writer(text, **{"lineterminator": "\n", **dialect})
+    writer.writerows([map(header, rows[0]), *(row.values() for row in rows)])
+    return text.getvalue()
+
+
+SAVED = {
+    "clean": table(),
+    "excel": "\ufeff" + table().replace("\n", "\r\n"),
+    "doubled returns": table(lineterminator="\r\r\n"),
+    "old mac": table(lineterminator="\r", quoting=csv.QUOTE_ALL),
+    "semicolons": table(delimiter=";"),
+    "tabs": table(delimiter="\t"),
+    "pipes": table(delimiter="|"),
+    "hint": "sep=;\n" + table(delimiter=";"),
+    "titles": "Comments,,,\n\nExported on Monday\n" + table() + ",,,,\n\n\x1a",
+    "headings": table(header=lambda name: f" {name.replace('_', ' ').title()} "),
+    "unended": table().rstrip(),
+    "joined": table(ROWS[:1]) + "\ufeff" + table(ROWS[1:]),
+    "indexed": table([{"": number, **row} for number, row in enumerate(ROWS)]),
+}
+
+
+@pytest.mark.parametrize("saved", SAVED)
+def test_every_way_of_saving_equals_json(save, saved):
+    account = Account()
+    assert posts_in(save(SAVED[saved].encode()), account=account) == posts_in(save(*ROWS))
+    assert account.read == 2
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"id": "a2", "parent_id": "a1", "subreddit": "work", "text": "Lovely"},
+        {"id": "p1", "subreddit": "work", "selftext": "Lovely"},
+        {"id": "c1", "link_id": "t3_p1", "body": "Lovely", "context": "/r/work/comments/p1"},
+    ],
+)
+def test_the_case_of_headings_changes_no_post(save, row):
+    lower, upper = (table([row], header).encode() for header in (str.lower, str.upper))
+    assert posts_in(save(lower)) == posts_in(save(upper)) != []
+
+
+def test_made_ids_survive_a_spreadsheet(save):
+    clean = b"date,text,likes,pinned\n2023-11-14,Hi,1200,True\n"
+    resaved = b"Text;Date;Likes;Pinned\r\nHi;14.11.2023;1.200,00;TRUE\r\n"
+    assert posts_in(save(clean)) == posts_in(save(resaved))
+
+
+def test_identical_undated_rows_are_distinct_but_a_copied_file_is_not(save):
+    raw = b"text\nlol\nlol\nyes, really\n"
+    assert [post.text for post in posts_in(save(raw), save(raw))] == ["lol", "lol", "yes, really"]
+
+
+def test_comments_and_submissions_in_one_table(save):
+    records = [submission(selftext="Buses instead"), comment("c1")]
+    blank = dict.fromkeys({**records[0], **records[1]}, "")
+    raw = table([{**blank, **record} for record in records]).encode()
+    assert posts_in(save(raw)) == posts_in(save(*records))
+
+
+def test_post_id_beside_a_comment_names_the_thread(save):
+    posts = posts_in(save(b"post_id,comment_text,source\np1,One,reddit\np1,Two,reddit\n"))
+    assert [post.thread_id for post in posts] == ["t3_p1", "t3_p1"]
+
+
+def test_older_twarc_csv_and_python_bytes(save):
+    references = "\"[{'type': '%s', 'id': '1'}]\""
+    raw = f"id,text,referenced_tweets\n2,b'caf\\xc3\\xa9',{references}\n3,Hi,{references}\n"
+    reply, repost = posts_in(save((raw % ("replied_to", "retweeted")).encode()))
+    assert (reply.text, reply.parent_id, repost.status) == ("café", "1", "repost")
+
+
+def test_flags_name_unusual_columns(save):
+    path = save(b"key,text,words,answers,gold\n1,x,One,,yes\n2,x,Two,1,no\n")
+    named = {"id_column": "key", "parent_column": "answers", "label_column": "gold"}
+    posts = posts_in(path, reading=Reading(text_column="Words", **named))
+    assert [(post.id, post.text, post.parent_id, post.label) for post in posts] == [
+        ("1", "One", None, True),
+        ("2", "Two", "1", False),
+    ]
+    with pytest.raises(DeadpanError, match="no column when, which --time-column names"):
+        posts_in(path, reading=Reading(time_column="when"))
+
+
+@pytest.mark.parametrize(
+    ("row", "text"),
+    [
+        (b'b,"Great" he said,1', '"Great" he said'),
+        (b'b,"never closed,1', '"never closed'),
+        (b"b,one\rtwo,1", "one\ntwo"),
+        (b'b, "one, two", 1', "one, two"),
+        (b"b,too,many,cells", None),
+        (b"Total,,", None),
+    ],
+)
+def test_an_odd_row_costs_no_other(save, row, text):
+    raw = b'id,text,created_utc\na,One,1\n%s\nc,Two,1\nd,"Three",1\n' % row
+    rejects = []
+    posts = {post.id: post.text for post in posts_in(save(raw), account=Account(rejects.append))}
+    assert posts == {"a": "One", "c": "Two", "d": "Three", **({"b": text} if text else {})}
+    assert [(each.origin[-2:], each.raw) for each in rejects] == ([] if text else [(":3", row)])
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("1700000000000", '"1,700,000,000"', "1.7E+09", "45244.9259259", "20231114221320"),
+        *("2023-11-14 22:13:20", "2023-11-14T23:13:20+01:00", "2023-11-14 22:13:20 UTC"),
+        *("11/14/2023 10:13:20 PM", "14.11.2023 22:13:20", '"Nov 14, 2023 17:13:20 EST"'),
+        *("2023/11/14 22:13:20", "Wed Nov 15 2023 00:13:20 GMT+0200"),
+    ],
+)
+def test_dates(save, cell):
+    assert posts_in(save(f"id,text,date\n1,Hi,{cell}\n".encode()))[0].created == T0
+
+
+def test_an_empty_flag_ignores_a_column(save):
+    path = save(b"id,text,date\n1,Hi,two hours ago\n")
+    with pytest.raises(DeadpanError, match="neither a date"):
+        posts_in(path)
+    assert posts_in(path, reading=Reading(time_column=""))[0].created is None
+
+
+def test_date_and_time_in_two_columns(save):
+    assert posts_in(save(b"text,date,time\nHi,2023-11-14,22:13:20\n"))[0].created == T0
+
+
+def test_day_or_month_first(save):
+    ambiguous = b"id,text,date\n1,Hi,02/01/1970\n"
+    with pytest.raises(DeadpanError, match=r"line 2.*--date-order"):
+        posts_in(save(ambiguous))
+    assert posts_in(save(ambiguous), reading=Reading(date_order="day-first"))[0].created == 86400
+    assert posts_in(save(ambiguous + b"2,Hi,25/12/1970\n"))[0].created == 86400
+    assert posts_in(save(ambiguous + b"2,Hi,12/25/1970\n"))[0].created == 31 * 86400
+
+
+def test_another_encoding_is_named_and_can_be_given(save):
+    path = save(table().encode("cp1252"))
+    with pytest.raises(DeadpanError, match=":2: not UTF-8"):
+        posts_in(path)
+    assert posts_in(path, reading=Reading(encoding="cp1252")) == posts_in(save(*ROWS))
