@@ -12,9 +12,9 @@ import tempfile
 from itertools import islice
 from pathlib import Path
 
+from deadpan.models.training.xphemisms.data import read_rows
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
-from deadpan.models.xphemisms.training.data import read_rows
 from deadpan.records import Context, Polarity, Sarcasm, Verdict, Versions, format_time
 from deadpan.store import Store
 

@@ -14,9 +14,9 @@ from pathlib import Path
 from deadpan.lexicon_updater.discovery.parsing import Parser
 from deadpan.lexicon_updater.discovery.search import discover
 from deadpan.lexicon_updater.records import Candidate, Document
+from deadpan.models.training.xphemisms.data import read_rows
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
-from deadpan.models.xphemisms.training.data import read_rows
 from deadpan.settings.discovery import Search
 
 JUDGEMENTS = Path(__file__).with_name("discovery_judgements.toml")

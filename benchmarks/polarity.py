@@ -17,7 +17,7 @@ from sklearn.metrics import precision_recall_fscore_support
 from deadpan.models.polarity import Lexicon, read_contrast, shipped_lexicon
 from deadpan.models.polarity.lexicon import vader_strengths
 from deadpan.models.sarcasm import load_model
-from deadpan.models.text import prepare
+from deadpan.models.text.preparation import prepare
 from deadpan.records import Exchange
 
 IRONY_TAGS = re.compile(r"#(?:sarcas\w*|iron(?:y|ic)\w*|not|notreally|yeahright)\b", re.IGNORECASE)

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
 
 import deadpan
-from deadpan.models.sarcasm.training.examples import read_rows
+from deadpan.models.training.sarcasm.examples import read_rows
 
 REDDIT, TWITTER = "figlang2020/reddit.test", "figlang2020/twitter.test"
 #: A title, a file, the source to name (None for none), and whether to keep the prior turns.

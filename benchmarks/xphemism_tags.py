@@ -16,14 +16,14 @@ import msgspec
 import numpy as np
 from sklearn.metrics import f1_score
 
+from deadpan.models.text.tokens import Tokens
+from deadpan.models.training.xphemisms import sense
+from deadpan.models.training.xphemisms.data import read_corpus, read_rows
+from deadpan.models.training.xphemisms.examples import Example, read_marked
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
 from deadpan.models.xphemisms.sense import SenseModel
 from deadpan.models.xphemisms.tagger import Tagger
-from deadpan.models.xphemisms.tokens import Tokens
-from deadpan.models.xphemisms.training import sense
-from deadpan.models.xphemisms.training.data import read_corpus, read_rows
-from deadpan.models.xphemisms.training.examples import Example, read_marked
 from deadpan.records import Post, Verdict, Xphemism
 from deadpan.streams.replay.ordering import read_ordered
 

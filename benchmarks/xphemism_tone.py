@@ -15,17 +15,17 @@ import click
 from scipy.stats import spearmanr
 from sklearn.metrics import f1_score, roc_auc_score
 
+from deadpan.models.text.tokens import Tokens, words_of
 from deadpan.models.tone import METHODS
 from deadpan.models.tone.learned import Phrase, ToneModel, load_contexts, mean_context
 from deadpan.models.tone.lexicons import Lexicons, load_lexicons
 from deadpan.models.tone.rating import rate_tone
 from deadpan.models.tone.sentiment import LABELS, load_sentiment_model
-from deadpan.models.tone.training import EXAMPLES_PER_ENTRY, gather_uses
+from deadpan.models.training.tone import EXAMPLES_PER_ENTRY, gather_uses
+from deadpan.models.training.xphemisms.data import read_corpus, read_rows
 from deadpan.models.xphemisms.entry import kind_of
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
-from deadpan.models.xphemisms.tokens import Tokens, words_of
-from deadpan.models.xphemisms.training.data import read_corpus, read_rows
 
 FOLDS = 10
 BACKGROUND_SENTENCES = 200

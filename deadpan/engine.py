@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Self
 
-from deadpan.models.language import is_english, is_wordless
 from deadpan.models.sarcasm import SarcasmModel, load_model
+from deadpan.models.text.language import is_english, is_wordless
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.records import (

@@ -89,7 +89,7 @@ def _explain(
 
 def _explain_polarity(text: str, polarity: Polarity) -> Iterator[tuple[str, str]]:
     from deadpan.models.sarcasm.features import contrast_of
-    from deadpan.models.text import prepare
+    from deadpan.models.text.preparation import prepare
 
     yield (
         "Polarity",

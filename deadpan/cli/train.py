@@ -61,9 +61,9 @@ def train(
         raise click.UsageError("--work must lie outside --output.")
 
     from deadpan.models.sarcasm.model import load_model, model_folder
-    from deadpan.models.sarcasm.training import pipeline, plan, report
-    from deadpan.models.sarcasm.training.recipe import load_recipe
-    from deadpan.models.sarcasm.training.stages import Stages
+    from deadpan.models.training.sarcasm import pipeline, plan, report
+    from deadpan.models.training.sarcasm.recipe import load_recipe
+    from deadpan.models.training.sarcasm.stages import Stages
 
     lender = model_folder(base) if base else None
     recipe = plan.adapt(

@@ -16,8 +16,8 @@ from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.shortlist import shortlist
 from deadpan.lexicon_updater.discovery.syntax import Syntax
 from deadpan.lexicon_updater.records import Evidence
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.entry import SLOTS
-from deadpan.models.xphemisms.vectors import load_vectors
 from deadpan.models.xphemisms.weights import Floats
 
 _SHOWN_USES = 20

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 
 from deadpan.lexicon_updater.discovery.corpus import GAP, Corpus, Ints, Uses
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms import word_classes as classes
-from deadpan.models.xphemisms.vectors import load_vectors
 from deadpan.models.xphemisms.weights import Floats
 
 #: A SciPy sparse array with a row for each phrase.

@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from deadpan.lexicon_updater.discovery.words import base_forms, is_content, is_word
 from deadpan.lexicon_updater.records import Document
-from deadpan.models.text import quoted_spans
-from deadpan.models.xphemisms.tokens import Tokens
-from deadpan.models.xphemisms.vectors import load_vectors
+from deadpan.models.text.preparation import quoted_spans
+from deadpan.models.text.tokens import Tokens
+from deadpan.models.text.vectors import load_vectors
 
 Ints = NDArray[np.signedinteger[Any]]
 Flags = NDArray[np.bool_]

@@ -10,7 +10,7 @@ from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses, repeats
 from deadpan.lexicon_updater.discovery.phrases import Phrases
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.thesaurus import Thesaurus
-from deadpan.models.xphemisms.vectors import embed, load_vectors
+from deadpan.models.text.vectors import embed, load_vectors
 from deadpan.models.xphemisms.weights import Floats
 
 #: More uses than this tell no more of a known phrase.

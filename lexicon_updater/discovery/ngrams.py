@@ -19,8 +19,8 @@ from deadpan.lexicon_updater.discovery.words import (
     WITHIN_PHRASES,
     skeleton,
 )
+from deadpan.models.text.tokens import words_of
 from deadpan.models.xphemisms.entry import SLOTS
-from deadpan.models.xphemisms.tokens import words_of
 
 MAX_WORDS = 6
 #: A run is only a fragment when a longer phrase has this share of its uses.

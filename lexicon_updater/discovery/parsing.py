@@ -74,7 +74,7 @@ class Parser:
 
     @cached_property
     def _english(self) -> "Language":
-        from deadpan.models.spacy_model import load_english
+        from deadpan.models.text.spacy_model import load_english
 
         return load_english(self._model)
 

@@ -12,11 +12,11 @@ from deadpan.lexicon_updater.discovery.ngrams import key_of
 from deadpan.lexicon_updater.discovery.parsing import sentences_of
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.records import EVERY_TOPIC, Candidate, Evidence, Passage
+from deadpan.models.text.tokens import Tokens, words_of
 from deadpan.models.tone.lexicons import load_lexicons
 from deadpan.models.tone.rating import rate_tone
 from deadpan.models.xphemisms.lexicon import Entry, kind_of
 from deadpan.models.xphemisms.matcher import Matcher
-from deadpan.models.xphemisms.tokens import Tokens, words_of
 from deadpan.settings.discovery import Search
 
 _EXAMPLES = 3

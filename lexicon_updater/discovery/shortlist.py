@@ -8,7 +8,7 @@ from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses, repeats
 from deadpan.lexicon_updater.discovery.phrases import Phrases
 from deadpan.lexicon_updater.discovery.proposals import Refusals
 from deadpan.lexicon_updater.discovery.seeds import Seeds
-from deadpan.models.xphemisms.tokens import Tokens
+from deadpan.models.text.tokens import Tokens
 from deadpan.models.xphemisms.weights import Floats
 
 #: A second topic keeps a phrase if its logit is this close to the first's, as "death" often is

@@ -13,7 +13,7 @@ from scipy import sparse
 
 from deadpan.lexicon_updater.discovery.contexts import Sparse, unit_rows
 from deadpan.lexicon_updater.discovery.seeds import Seeds
-from deadpan.models.xphemisms.vectors import embed
+from deadpan.models.text.vectors import embed
 from deadpan.models.xphemisms.weights import Floats, load_arrays, unpack_names
 
 THESAURUS_FILE = Path(__file__).parent / "data" / "wordnet.npz"

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Container, Iterator, Mapping
 
+from deadpan.models.text.inflection import noun_forms, verb_forms
 from deadpan.models.xphemisms import word_classes as classes
-from deadpan.models.xphemisms.inflection import noun_forms, verb_forms
 
 PARTICLES = frozenset({"off", "out", "up", "down", "away", "over", "under"})
 #: Prepositions that can open a set phrase: "under the weather".

@@ -19,8 +19,8 @@ from deadpan.lexicon_updater.review.database import (
     undo_of,
 )
 from deadpan.lexicon_updater.review.trends import find_trends
+from deadpan.models.text.tokens import words_of
 from deadpan.models.xphemisms.lexicon import Entry
-from deadpan.models.xphemisms.tokens import words_of
 from deadpan.records import format_time
 
 

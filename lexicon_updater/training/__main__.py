@@ -16,8 +16,8 @@ from deadpan.lexicon_updater.records import Document
 from deadpan.lexicon_updater.training import fitting
 from deadpan.lexicon_updater.training.simulation import Problem, simulate
 from deadpan.lexicon_updater.training.wordnet import build_thesaurus
+from deadpan.models.training.xphemisms.data import read_rows
 from deadpan.models.xphemisms.lexicon import Lexicon
-from deadpan.models.xphemisms.training.data import read_rows
 from deadpan.models.xphemisms.weights import save_arrays
 
 #: The posts of each corpus that make up about 1.7 million tokens.

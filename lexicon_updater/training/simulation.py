@@ -21,9 +21,9 @@ from deadpan.lexicon_updater.discovery.ngrams import key_of
 from deadpan.lexicon_updater.discovery.phrases import Phrases, find_phrases
 from deadpan.lexicon_updater.discovery.seeds import Seeds, find_seeds
 from deadpan.lexicon_updater.records import Document
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
-from deadpan.models.xphemisms.vectors import load_vectors
 from deadpan.models.xphemisms.weights import Floats
 from deadpan.records import Xphemism
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from deadpan.lexicon_updater.discovery.thesaurus import THESAURUS_FILE
 from deadpan.lexicon_updater.discovery.words import is_content
-from deadpan.models.xphemisms.tokens import words_of
-from deadpan.models.xphemisms.vectors import load_vectors
+from deadpan.models.text.tokens import words_of
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.weights import pack_names
 
 _PARTS = {"n": "noun", "v": "verb", "a": "adj", "s": "adj", "r": "adv"}

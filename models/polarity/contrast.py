@@ -62,7 +62,7 @@ class Contrast(NamedTuple):
 
 
 def read_contrast(prepared: str, lexicon: Lexicon) -> Contrast:
-    """Measure a text that `deadpan.models.text.prepare` returned.
+    """Measure a text that `deadpan.models.text.preparation.prepare` returned.
 
     As in the paper, literal polarity is the strongest positive plus the strongest negative, over 4,
     and divergence is the distance between the two, where both exist. Dimorphism is that distance

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Literal
 
-from deadpan.models.text import prepare
+from deadpan.models.text.preparation import prepare
 
 DATA = Path(__file__).parent / "data"
 EVALUATIVE_FILE, SITUATIONS_FILE = DATA / "evaluative.txt", DATA / "situations.tsv"
@@ -54,7 +54,7 @@ def vader_strengths() -> dict[str, float]:
 
 @cache
 def shipped_lexicon() -> Lexicon:
-    """The lexicons that `python -m deadpan.models.polarity.learning` wrote."""
+    """The lexicons that `python -m deadpan.models.training.polarity.learning` wrote."""
     situations = (row.split("\t") for row in _rows(SITUATIONS_FILE))
     return Lexicon(_rows(EVALUATIVE_FILE), {term: float(value) for term, value in situations})
 

@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 
 from deadpan.models.sarcasm.batch import Batch, Floats, Integers
 from deadpan.models.sarcasm.manifest import Reading
-from deadpan.models.text import clip, spell_out
+from deadpan.models.text.preparation import clip, spell_out
 
 ENCODER_FILE, TOKENIZER_FILE = "encoder.onnx", "tokenizer.json"
 #: Enough tokens in a run to pay for reading the weights, and few enough to stay in the cache.

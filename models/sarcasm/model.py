@@ -14,7 +14,7 @@ from deadpan.models.rates import Calibration
 from deadpan.models.sarcasm import first_stage, manifest
 from deadpan.models.sarcasm.batch import Batch, sigmoid, tweet_column
 from deadpan.models.sarcasm.features import contrast_of, side_inputs
-from deadpan.models.text import has_marker, prepare
+from deadpan.models.text.preparation import has_marker, prepare
 from deadpan.records import Exchange, Polarity, Sarcasm
 
 SHIPPED = Path(__file__).parent / "weights"

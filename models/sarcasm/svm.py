@@ -64,6 +64,6 @@ class Svm:
 
 @cache
 def _english() -> Any:
-    from deadpan.models.spacy_model import load_english
+    from deadpan.models.text.spacy_model import load_english
 
     return load_english(exclude=("ner", "parser", "lemmatizer"))

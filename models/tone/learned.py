@@ -16,11 +16,11 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from deadpan.models.polarity.lexicon import vader_strengths
+from deadpan.models.text.tokens import words_of
+from deadpan.models.text.vectors import embed, load_vectors, unit
 from deadpan.models.tone.paper import KINDS
 from deadpan.models.xphemisms.entry import HARSHEST, NEUTRAL, SLOTS, SOFTEST, Entry
 from deadpan.models.xphemisms.lexicon import Lexicon
-from deadpan.models.xphemisms.tokens import words_of
-from deadpan.models.xphemisms.vectors import embed, load_vectors, unit
 from deadpan.models.xphemisms.weights import Floats, load_arrays, unpack_names
 
 CONTEXTS_FILE = Path(__file__).parent / "data" / "contexts.npz"

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from deadpan.models.polarity.lexicon import shipped_lexicon, vader_strengths
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.tone.nrc_file import read_scores
-from deadpan.models.xphemisms.vectors import load_vectors
 
 #: By the name of the property, then by word.
 Lexicons = Mapping[str, Mapping[str, float]]

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from deadpan.models.xphemisms.tokens import words_of
+from deadpan.models.text.tokens import words_of
 from deadpan.records import Kind
 
 GAMMA = 0.10

@@ -12,8 +12,8 @@ from pathlib import Path
 import numpy as np
 
 from deadpan.models.polarity.lexicon import vader_strengths
-from deadpan.models.xphemisms.tokens import words_of
-from deadpan.models.xphemisms.vectors import load_vectors
+from deadpan.models.text.tokens import words_of
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.weights import Arrays, Floats, load_arrays, unpack_names
 
 SENTIMENT_FILE = Path(__file__).parent / "data" / "sentiment.npz"

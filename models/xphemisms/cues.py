@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from deadpan.models.text.inflection import noun_forms, verb_forms
+from deadpan.models.text.tokens import Tokens, words_of
 from deadpan.models.xphemisms import word_classes as classes
-from deadpan.models.xphemisms.inflection import noun_forms, verb_forms
-from deadpan.models.xphemisms.tokens import Tokens, words_of
 
 _REACH = 5
 _SKIPPED_ON_RIGHT = classes.DETERMINERS | classes.POSSESSIVES

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from msgspec import Struct
 
 from deadpan.errors import DeadpanError
-from deadpan.models.xphemisms.tokens import words_of
+from deadpan.models.text.tokens import words_of
 from deadpan.records import Kind
 
 #: Which word inflects. A separable verb also takes its object inside: "laid them off".

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from deadpan.models.text.tokens import Tokens, words_of
+from deadpan.models.text.vectors import WordVectors
 from deadpan.models.xphemisms import word_classes as classes
 from deadpan.models.xphemisms.cues import Cues, Surroundings, inflected
 from deadpan.models.xphemisms.entry import SLOTS, Entry
 from deadpan.models.xphemisms.matcher import Match
-from deadpan.models.xphemisms.tokens import Tokens, words_of
-from deadpan.models.xphemisms.vectors import WordVectors
 from deadpan.models.xphemisms.weights import Floats
 
 #: Tokens read on each side, so a match costs the same in a post of any length.

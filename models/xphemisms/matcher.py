@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from typing import NamedTuple
 
+from deadpan.models.text.inflection import noun_forms, verb_forms
+from deadpan.models.text.tokens import Tokens, words_of
 from deadpan.models.xphemisms import word_classes as classes
 from deadpan.models.xphemisms.entry import SLOTS, Entry
-from deadpan.models.xphemisms.inflection import noun_forms, verb_forms
-from deadpan.models.xphemisms.tokens import Tokens, words_of
 
 _MAX_OBJECT_WORDS = 4
 # Euphemisms attract them, often around one word only: '"enhanced" interrogation'.

@@ -3,13 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from deadpan.models.text import quoted_spans
+from deadpan.models.text.preparation import quoted_spans
+from deadpan.models.text.tokens import Tokens
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.evidence import Witness
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
 from deadpan.models.xphemisms.sense import SenseModel, load_sense_model
-from deadpan.models.xphemisms.tokens import Tokens
-from deadpan.models.xphemisms.vectors import load_vectors
 from deadpan.records import Xphemism
 
 # Above even odds, since a wrong tag misleads a reader more than a missing one.

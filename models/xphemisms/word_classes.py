@@ -1,6 +1,6 @@
 """The few classes of words that slots and frames are written in."""
 
-from deadpan.models.xphemisms.inflection import noun_forms, verb_forms
+from deadpan.models.text.inflection import noun_forms, verb_forms
 
 
 def _words(text: str) -> frozenset[str]:

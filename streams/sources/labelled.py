@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from deadpan.engine import exchange_of, status_of
 from deadpan.errors import DeadpanError
-from deadpan.models.text import has_marker
+from deadpan.models.text.preparation import has_marker
 from deadpan.records import UNKNOWN_SOURCE, Exchange, Post
 from deadpan.settings.reading import Reading
 from deadpan.streams.replay.context import read_conversations

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deadpan.models.language import is_english, is_wordless
+from deadpan.models.text.language import is_english, is_wordless
 
 
 @pytest.mark.parametrize(

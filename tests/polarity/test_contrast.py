@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from deadpan.models.polarity import Lexicon, read_contrast, shipped_lexicon
-from deadpan.models.text import prepare
+from deadpan.models.text.preparation import prepare
 from deadpan.records import Polarity
 
 LEXICON = Lexicon(["love", "hate", "great"], {"homework": -2.0, "night shift": -1.0})

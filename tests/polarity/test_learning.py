@@ -1,7 +1,7 @@
 import pytest
 
-from deadpan.models.polarity.learning import evaluative_words, learn_situations
-from deadpan.models.polarity.wordnet import WordNet
+from deadpan.models.training.polarity.learning import evaluative_words, learn_situations
+from deadpan.models.training.polarity.wordnet import WordNet
 
 #: Part of speech, lexicographer file, lemma, and pointers, in WordNet's notation.
 SYNSETS = [

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from deadpan.models.text import (
+from deadpan.models.text.preparation import (
     HEAD_TOKENS,
     TAIL_TOKENS,
     clip,

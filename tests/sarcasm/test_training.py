@@ -15,9 +15,9 @@ from deadpan.cli import cli
 from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm import load_model
 from deadpan.models.sarcasm.manifest import Manifest
-from deadpan.models.sarcasm.training import ordinary, stacking
-from deadpan.models.sarcasm.training.examples import read_set, split
-from deadpan.models.sarcasm.training.recipe import SHIPPED_RECIPES, DataSet, Encoder, load_recipe
+from deadpan.models.training.sarcasm import ordinary, stacking
+from deadpan.models.training.sarcasm.examples import read_set, split
+from deadpan.models.training.sarcasm.recipe import SHIPPED_RECIPES, DataSet, Encoder, load_recipe
 from deadpan.records import Exchange
 
 THINGS = ["bus", "printer", "meeting", "lift", "kettle", "website", "ferry", "boiler", "queue"]
@@ -207,7 +207,7 @@ def test_the_paper_recipe_prints_its_figures_beside_the_papers(labels, encoder, 
 
 @pytest.mark.train
 def test_interrupted_fine_tuning_ends_as_if_uninterrupted(encoder, tmp_path, monkeypatch):
-    from deadpan.models.sarcasm.training import fine_tuning
+    from deadpan.models.training.sarcasm import fine_tuning
 
     sets = [DataSet("one")]
     rows = [(Exchange(row["response"]), row["label"] == "SARCASM") for row in ROWS]
@@ -236,8 +236,8 @@ def test_the_eight_bit_encoder_agrees_with_the_original(encoder, tmp_path):
     import torch
 
     from deadpan.models.sarcasm.encoder import SentenceEncoder
-    from deadpan.models.sarcasm.training.export import export_encoder
-    from deadpan.models.sarcasm.training.fine_tuning import load_pretrained
+    from deadpan.models.training.sarcasm.export import export_encoder
+    from deadpan.models.training.sarcasm.fine_tuning import load_pretrained
 
     texts = [row["response"] for row in ROWS[::9]]
     export_encoder(encoder, texts, 64, tmp_path)

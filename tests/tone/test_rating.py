@@ -11,7 +11,7 @@ from deadpan.models.tone.lexicons import load_lexicons
 from deadpan.models.tone.nrc_file import read_scores
 from deadpan.models.tone.rating import rate_tone
 from deadpan.models.tone.sentiment import SentimentModel, describe, sentence_polarities
-from deadpan.models.tone.training import average_contexts, fit_sentiment, gather_uses
+from deadpan.models.training.tone import average_contexts, fit_sentiment, gather_uses
 from deadpan.models.xphemisms.lexicon import Lexicon, kind_of
 
 KIND = ["What a lovely, peaceful goodbye", "I love her and am so grateful"]

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from deadpan.errors import DeadpanError
+from deadpan.models.text.tokens import Tokens
 from deadpan.models.xphemisms.entry import SLOTS
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon, kind_of
 from deadpan.models.xphemisms.lexicon_file import read_entries, write_entries
 from deadpan.models.xphemisms.matcher import Matcher
-from deadpan.models.xphemisms.tokens import Tokens
 
 HEADER = "phrase,topic,meaning,tone\n"
 SUNSET = Entry("sunset", "firing", "dismiss", 4.5)

@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deadpan.models.text.tokens import Tokens, words_of
 from deadpan.models.xphemisms.cues import Cues, Surroundings
 from deadpan.models.xphemisms.lexicon import Entry
 from deadpan.models.xphemisms.matcher import Matcher
-from deadpan.models.xphemisms.tokens import Tokens, words_of
 
 
 def found(phrase, text, **fields):

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from deadpan.models.text.vectors import embed
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.tagger import THRESHOLD, Tagger
-from deadpan.models.xphemisms.vectors import embed
 
 TAGGER = Tagger(Lexicon.builtin())
 

@@ -4,12 +4,12 @@ import json
 import numpy as np
 import pytest
 
+from deadpan.models.text.vectors import WordVectors
+from deadpan.models.training.xphemisms import sense, vectors
+from deadpan.models.training.xphemisms.examples import Example, read_marked, read_sentences
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.sense import SenseModel
 from deadpan.models.xphemisms.tagger import Tagger
-from deadpan.models.xphemisms.training import sense, vectors
-from deadpan.models.xphemisms.training.examples import Example, read_marked, read_sentences
-from deadpan.models.xphemisms.vectors import WordVectors
 from deadpan.models.xphemisms.weights import load_arrays, save_arrays
 
 

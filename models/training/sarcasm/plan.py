@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm.manifest import Manifest
-from deadpan.models.sarcasm.training.examples import (
+from deadpan.models.text.preparation import has_marker, prepare
+from deadpan.models.training.sarcasm.examples import (
     Example,
     Labelled,
     Samples,
@@ -15,8 +16,7 @@ from deadpan.models.sarcasm.training.examples import (
     read_set,
     split,
 )
-from deadpan.models.sarcasm.training.recipe import DataSet, Recipe
-from deadpan.models.text import has_marker, prepare
+from deadpan.models.training.sarcasm.recipe import DataSet, Recipe
 from deadpan.records import Exchange
 
 #: A user's labels are the best guide to their stream, so they come late, often, and count most.

@@ -10,10 +10,10 @@ from sklearn.model_selection import KFold
 from deadpan.models.sarcasm.batch import Floats
 from deadpan.models.sarcasm.features import SIDE_INPUTS, side_inputs
 from deadpan.models.sarcasm.model import SarcasmModel
-from deadpan.models.sarcasm.training import stacking
-from deadpan.models.sarcasm.training.examples import labels_of, read_rows
-from deadpan.models.sarcasm.training.pipeline import Trained, Unseen
-from deadpan.models.sarcasm.training.recipe import Recipe, Test
+from deadpan.models.training.sarcasm import stacking
+from deadpan.models.training.sarcasm.examples import labels_of, read_rows
+from deadpan.models.training.sarcasm.pipeline import Trained, Unseen
+from deadpan.models.training.sarcasm.recipe import Recipe, Test
 
 _ABLATION_FOLDS = 5
 

@@ -1,4 +1,4 @@
-"""Trains the sense model: `python -m deadpan.models.xphemisms.training.sense DATA`."""
+"""Trains the sense model: `python -m deadpan.models.training.xphemisms.sense DATA`."""
 
 import random
 import sys
@@ -11,19 +11,19 @@ import numpy as np
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from deadpan.models.xphemisms.evidence import Evidence, Witness
-from deadpan.models.xphemisms.lexicon import Entry, Lexicon
-from deadpan.models.xphemisms.matcher import Matcher
-from deadpan.models.xphemisms.sense import SENSE_FILE, SenseModel
-from deadpan.models.xphemisms.tokens import Tokens
-from deadpan.models.xphemisms.training.data import read_corpus
-from deadpan.models.xphemisms.training.examples import (
+from deadpan.models.text.tokens import Tokens
+from deadpan.models.text.vectors import load_vectors
+from deadpan.models.training.xphemisms.data import read_corpus
+from deadpan.models.training.xphemisms.examples import (
     Example,
     read_corpus_labels,
     read_marked,
     read_sentences,
 )
-from deadpan.models.xphemisms.vectors import load_vectors
+from deadpan.models.xphemisms.evidence import Evidence, Witness
+from deadpan.models.xphemisms.lexicon import Entry, Lexicon
+from deadpan.models.xphemisms.matcher import Matcher
+from deadpan.models.xphemisms.sense import SENSE_FILE, SenseModel
 from deadpan.models.xphemisms.weights import Arrays, pack_names, save_arrays
 
 # One penalty serves every layer, so a feature's scale sets how far its weight may stray from 0.

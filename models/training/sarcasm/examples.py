@@ -14,8 +14,8 @@ import numpy as np
 
 from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm.batch import Batch, Floats, tweet_column
-from deadpan.models.sarcasm.training.recipe import DataSet
-from deadpan.models.text import has_marker, prepare
+from deadpan.models.text.preparation import has_marker, prepare
+from deadpan.models.training.sarcasm.recipe import DataSet
 from deadpan.records import UNKNOWN_SOURCE, Exchange
 
 Labelled = list[tuple[Exchange, bool]]

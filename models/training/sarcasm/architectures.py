@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from deadpan.models.sarcasm.batch import SETTINGS
 from deadpan.models.sarcasm.features import CASING_WIDTH, PUNCTUATION_WIDTH, SENTIMENT
-from deadpan.models.sarcasm.training.recipe import Neural
-from deadpan.models.sarcasm.training.vectors import WORD_WIDTH
+from deadpan.models.training.sarcasm.recipe import Neural
+from deadpan.models.training.sarcasm.vectors import WORD_WIDTH
 
 _PARENT, _RESPONSE = 2, 3
 

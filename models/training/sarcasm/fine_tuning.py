@@ -14,9 +14,9 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm.encoder import padded
-from deadpan.models.sarcasm.training.examples import Example
-from deadpan.models.sarcasm.training.recipe import DataSet, Encoder
-from deadpan.models.text import clip, spell_out
+from deadpan.models.text.preparation import clip, spell_out
+from deadpan.models.training.sarcasm.examples import Example
+from deadpan.models.training.sarcasm.recipe import DataSet, Encoder
 
 log = logging.getLogger(__name__)
 

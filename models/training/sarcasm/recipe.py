@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm.manifest import Reading
 
-RECIPES = Path(__file__).parent.parent / "recipes"
+RECIPES = Path(__file__).parent / "recipes"
 SHIPPED_RECIPES = ("default", "fast", "paper")
 
 _Share = Annotated[float, Meta(ge=0, le=1)]

@@ -1,4 +1,6 @@
-"""Rebuilds the polarity lexicons: `python -m deadpan.models.polarity.learning DATA WORDNET`.
+"""Rebuilds the polarity lexicons.
+
+    python -m deadpan.models.training.polarity.learning DATA WORDNET
 
 A situation is stereotypically negative when praise that mentions it tends to be sarcastic (the
 contrast of Riloff et al. 2013), and people who mean what they say mention it in negative posts. The
@@ -25,8 +27,8 @@ from deadpan.models.polarity.lexicon import (
     Lexicon,
     vader_strengths,
 )
-from deadpan.models.polarity.wordnet import WordNet, inflects
-from deadpan.models.text import prepare
+from deadpan.models.text.preparation import prepare
+from deadpan.models.training.polarity.wordnet import WordNet, inflects
 
 _SENTIMENT = ("sentiment/goemotions/train.jsonl.gz", "sentiment/semeval2017_4a/train.jsonl.gz")
 _SARCASM = (
@@ -176,7 +178,7 @@ def main(data: Path, wordnet_folder: Path) -> None:
     wordnet = WordNet(wordnet_folder)
     evaluative = evaluative_words(wordnet)
     situations = learn_situations(*witnesses(data, Lexicon(evaluative, {})), wordnet)
-    origin = "# Written by deadpan.models.polarity.learning, with WordNet 3.0: see WORDNET-LICENSE."
+    origin = "# Written by Deadpan's polarity training, with WordNet 3.0: see WORDNET-LICENSE."
     EVALUATIVE_FILE.write_text("\n".join([origin, *evaluative, ""]), encoding="utf-8")
     rows = [f"{term}\t{strength}" for term, strength in sorted(situations.items())]
     SITUATIONS_FILE.write_text("\n".join([origin, *rows, ""]), encoding="utf-8")

@@ -23,16 +23,16 @@ from deadpan.models.sarcasm.networks import (
     gather_inputs,
     read_vocabulary,
 )
-from deadpan.models.sarcasm.training import linear
-from deadpan.models.sarcasm.training.examples import (
+from deadpan.models.training.sarcasm import linear
+from deadpan.models.training.sarcasm.examples import (
     Example,
     as_batch,
     balanced_weights,
     capped,
     labels_of,
 )
-from deadpan.models.sarcasm.training.recipe import Recipe
-from deadpan.models.sarcasm.training.stages import Stages, digest
+from deadpan.models.training.sarcasm.recipe import Recipe
+from deadpan.models.training.sarcasm.stages import Stages, digest
 
 #: Tagged to distil the table of shapes.
 _TAGGED_PER_SET = 4000
@@ -102,7 +102,7 @@ class Parts:
     def _train_network(
         self, name: str, examples: Sequence[Example], weights: Floats, folder: Path
     ) -> None:
-        from deadpan.models.sarcasm.training import neural, vectors
+        from deadpan.models.training.sarcasm import neural, vectors
 
         settings = getattr(self._recipe, name)
         shown = neural.without_some_context(examples, settings.context_dropout)
@@ -131,8 +131,8 @@ class Parts:
 
     @cached_property
     def _encoder(self) -> Path:
-        from deadpan.models.sarcasm.training.export import export_encoder
-        from deadpan.models.sarcasm.training.fine_tuning import fine_tune
+        from deadpan.models.training.sarcasm.export import export_encoder
+        from deadpan.models.training.sarcasm.fine_tuning import fine_tune
 
         if base := self._base:
             files = {name: (base / name).read_bytes() for name in (ENCODER_FILE, TOKENIZER_FILE)}
@@ -160,7 +160,7 @@ class Parts:
 
     @cached_property
     def _vectors(self) -> Path:
-        from deadpan.models.sarcasm.training.vectors import write_vectors
+        from deadpan.models.training.sarcasm.vectors import write_vectors
 
         size, encoder = self._recipe.vocabulary_size, self._recipe.encoder.name
         texts = [turn for example in self._examples for turn in example[:3]]

@@ -12,8 +12,8 @@ from torch import nn
 
 from deadpan.models.sarcasm.batch import Floats
 from deadpan.models.sarcasm.networks import RESERVED_WORDS, VOCABULARY_FILE, read_vocabulary
-from deadpan.models.sarcasm.training.fine_tuning import load_pretrained
-from deadpan.models.text import spell_out
+from deadpan.models.text.preparation import spell_out
+from deadpan.models.training.sarcasm.fine_tuning import load_pretrained
 
 VECTORS_FILE = "vectors.npy"
 WORD_WIDTH, HASHTAG_WIDTH = 48, 16

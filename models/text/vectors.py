@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deadpan.models.xphemisms.tokens import words_of
+from deadpan.models.text.tokens import words_of
 from deadpan.models.xphemisms.weights import Arrays, Floats, load_arrays, unpack_names
 
 VECTORS_FILE = Path(__file__).parent / "data" / "vectors.npz"

@@ -12,8 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 from deadpan.models.rates import Calibration
 from deadpan.models.sarcasm.batch import SETTINGS, Floats
 from deadpan.models.sarcasm.stacker import Boosted, Logistic, Stacker, Tree
-from deadpan.models.sarcasm.training.examples import Example, balanced_weights, labels_of
-from deadpan.models.sarcasm.training.recipe import Recipe
+from deadpan.models.training.sarcasm.examples import Example, balanced_weights, labels_of
+from deadpan.models.training.sarcasm.recipe import Recipe
 
 _DEPTH, _TREES = 2, 100
 #: The members' log-odds are trusted with larger weights than the side inputs, and weights that all

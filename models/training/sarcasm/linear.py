@@ -14,8 +14,8 @@ from sklearn.svm import LinearSVC
 from deadpan.models.sarcasm import first_stage, svm
 from deadpan.models.sarcasm.batch import SETTINGS, Floats
 from deadpan.models.sarcasm.ngrams import LinearModel, View, featurise
-from deadpan.models.sarcasm.training.examples import Example, as_batch, capped, labels_of
-from deadpan.models.sarcasm.training.recipe import Linear
+from deadpan.models.training.sarcasm.examples import Example, as_batch, capped, labels_of
+from deadpan.models.training.sarcasm.recipe import Linear
 
 _CHUNK = 4096
 #: How freely a setting's weights may leave the shared ones (Daumé 2007).

@@ -14,8 +14,8 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from deadpan.models.sarcasm.encoder import ENCODER_FILE, TOKENIZER_FILE, padded, token_ids
-from deadpan.models.sarcasm.training.fine_tuning import load_pretrained, mean_states
-from deadpan.models.sarcasm.training.quantising import quantise_products
+from deadpan.models.training.sarcasm.fine_tuning import load_pretrained, mean_states
+from deadpan.models.training.sarcasm.quantising import quantise_products
 
 
 class _Pooled(nn.Module):

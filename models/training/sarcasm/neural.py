@@ -14,11 +14,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from deadpan.models.sarcasm.batch import Floats
 from deadpan.models.sarcasm.networks import Inputs
-from deadpan.models.sarcasm.training.architectures import CnnLstm, Lstm, Mlp
-from deadpan.models.sarcasm.training.examples import Example
-from deadpan.models.sarcasm.training.export import export_member
-from deadpan.models.sarcasm.training.fine_tuning import device, like_lengths
-from deadpan.models.sarcasm.training.recipe import Neural
+from deadpan.models.training.sarcasm.architectures import CnnLstm, Lstm, Mlp
+from deadpan.models.training.sarcasm.examples import Example
+from deadpan.models.training.sarcasm.export import export_member
+from deadpan.models.training.sarcasm.fine_tuning import device, like_lengths
+from deadpan.models.training.sarcasm.recipe import Neural
 
 #: A few hundred examples need more passes than a recipe written for many thousands gives them.
 _MIN_STEPS = 60

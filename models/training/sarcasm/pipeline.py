@@ -15,11 +15,11 @@ from deadpan.models.sarcasm import first_stage, manifest
 from deadpan.models.sarcasm.batch import Batch, Floats
 from deadpan.models.sarcasm.features import side_inputs
 from deadpan.models.sarcasm.members import MEMBERS
-from deadpan.models.sarcasm.training import ordinary, stacking
-from deadpan.models.sarcasm.training.examples import Example, Samples, as_batch, labels_of
-from deadpan.models.sarcasm.training.parts import Parts
-from deadpan.models.sarcasm.training.recipe import Recipe
-from deadpan.models.sarcasm.training.stages import Stages
+from deadpan.models.training.sarcasm import ordinary, stacking
+from deadpan.models.training.sarcasm.examples import Example, Samples, as_batch, labels_of
+from deadpan.models.training.sarcasm.parts import Parts
+from deadpan.models.training.sarcasm.recipe import Recipe
+from deadpan.models.training.sarcasm.stages import Stages
 
 RECIPE_FILE = "recipe.json"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from deadpan.models.xphemisms.training.data import read_corpus, read_rows
+from deadpan.models.training.xphemisms.data import read_corpus, read_rows
 
 LABELS_FILE = Path(__file__).parent / "labels.csv"
 SENTENCES_FILE = Path(__file__).parent / "sentences.txt"

@@ -1,4 +1,4 @@
-"""Rebuilds the tone methods' data: `python -m deadpan.models.tone.training DATA`."""
+"""Rebuilds the tone methods' data: `python -m deadpan.models.training.tone DATA`."""
 
 import random
 import sys
@@ -13,9 +13,9 @@ from sklearn.linear_model import LogisticRegression
 
 from deadpan.models.tone.learned import CONTEXT_SCALE, CONTEXTS_FILE, mean_context
 from deadpan.models.tone.sentiment import LABELS, SENTIMENT_FILE, describe
+from deadpan.models.training.xphemisms.data import read_corpus, read_rows
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
-from deadpan.models.xphemisms.training.data import read_corpus, read_rows
 from deadpan.models.xphemisms.weights import Arrays, pack_names, save_arrays
 
 MAX_GRAMS = 30_000

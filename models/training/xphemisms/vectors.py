@@ -1,4 +1,4 @@
-"""Builds the word vectors: `python -m deadpan.models.xphemisms.training.vectors DATA`.
+"""Builds the word vectors: `python -m deadpan.models.training.xphemisms.vectors DATA`.
 
 The encoder knows what words mean, and the corpus knows their company and their register.
 """
@@ -17,9 +17,9 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
-from deadpan.models.xphemisms.tokens import words_of
-from deadpan.models.xphemisms.training.data import read_corpus
-from deadpan.models.xphemisms.vectors import VECTORS_FILE
+from deadpan.models.text.tokens import words_of
+from deadpan.models.text.vectors import VECTORS_FILE
+from deadpan.models.training.xphemisms.data import read_corpus
 from deadpan.models.xphemisms.weights import Arrays, Floats, pack_names, save_arrays
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -1,0 +1,1 @@
+"""Text as every model reads it: preparation, tokens, inflection, word vectors and spaCy."""

@@ -1,0 +1,1 @@
+"""Builds every model that ships. Serving imports none of it."""
