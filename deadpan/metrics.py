@@ -18,7 +18,7 @@ from prometheus_client import (
 )
 
 from deadpan.models.rates import Calibration
-from deadpan.records import SOURCES, Kind, Status, Verdict
+from deadpan.records import PRIVATE, SOURCES, Kind, Status, Verdict
 
 #: The label of a source that no decoder names, and of a community that is not watched.
 OTHER = "other"
@@ -148,9 +148,12 @@ class Metrics(VerdictMetrics):
         ProcessCollector(registry=self.registry)
 
         self.rejects = self._counter("rejects", "Records that could not be decoded.")
-        self.notices = self._counter("notices", "Records that are no post: delete, other.", "kind")
-        for kind in ("delete", OTHER):
+        self.notices = self._counter(
+            "notices", "Records that are no post: delete, private, other.", "kind"
+        )
+        for kind in ("delete", PRIVATE, OTHER):
             self.notices.labels(kind)
+        self.gaps = self._counter("gaps", "Stretches of input that were lost, or may be.", "kind")
         self.repeats = self._counter("repeats", "Posts dropped because they had been seen.")
         self.waiting = self._gauge("waiting_posts", "Replies that are waiting for a parent.")
         self.waits_expired = self._counter("waits_expired", "Replies that stopped waiting.")

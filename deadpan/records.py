@@ -1,7 +1,7 @@
 """The records that pass between Deadpan's parts.
 
-`Post`, `Notice` and `Turn` are written to Kafka and to state stores, and `Verdict` is the public
-output: fields may be added, with defaults, but never renamed or removed.
+Most are written to Kafka or to state stores, and `Verdict` is the public output: fields may be
+added, with defaults, but never renamed or removed. An id means something only within its source.
 """
 
 from datetime import UTC, datetime
@@ -15,6 +15,10 @@ Kind = Literal["euphemism", "dysphemism", "neutral"]
 UNKNOWN_SOURCE = "unknown"
 #: Sources that decoders name. The plain shapes may name any other.
 SOURCES = ("reddit", "twitter", "bluesky", "mastodon", UNKNOWN_SOURCE)
+#: The source of a removal that was stored without one. It reaches that id in every source.
+ANY_SOURCE = ""
+#: The kind of notice that stands in for a post which was not meant for the public.
+PRIVATE = "private"
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):
@@ -27,6 +31,8 @@ class Turn(Struct, frozen=True, omit_defaults=True):
     thread_id: str | None = None
     #: Seconds since the epoch.
     created: float | None = None
+    #: As `Post.author`, so that the removal of an account reaches this copy.
+    author: str | None = None
 
 
 class Post(Struct, frozen=True, omit_defaults=True, tag="post"):
@@ -43,14 +49,29 @@ class Post(Struct, frozen=True, omit_defaults=True, tag="post"):
     author: str | None = None
     #: Seconds since the epoch, within the years 1 to 9999.
     created: float | None = None
-    #: Set when the payload itself rules scoring out.
+    #: Set when the payload itself rules scoring out. `deleted` also erases every other copy.
     status: Literal["deleted", "repost", "bot"] | None = None
     #: The platform's language code: a hint, and often wrong on short posts.
     language: str | None = None
-    #: Ancestors that the payload carries (v2 `includes`, the shared task's `context`).
+    #: Ancestors or a quoted post that the payload carries, oldest first.
     embedded: tuple[Turn, ...] = ()
     #: Whether it is sarcastic, in labelled files.
     label: bool | None = None
+    #: When this version was made, if it is an edit. The latest version wins.
+    edited: float | None = None
+    #: Other ids of the same post: X's later versions, or Mastodon's `uri`.
+    aliases: tuple[str, ...] = ()
+    #: The post that it quotes, which is its prior turn if it has no parent.
+    quoted_id: str | None = None
+    #: The post whose text this one repeats, and its author. Their removal erases this one too.
+    repost_of: str | None = None
+    repost_author: str | None = None
+    #: It is a reply, though the payload does not say to what.
+    reply: bool = False
+    #: It has been removed since. It is scored, and its verdict keeps only the numbers.
+    erased: bool = False
+    #: Tells one input file from another, for data sets that each number their own rows.
+    file: int | None = None
 
 
 class Notice(Struct, frozen=True, omit_defaults=True, tag="notice"):
@@ -58,8 +79,24 @@ class Notice(Struct, frozen=True, omit_defaults=True, tag="notice"):
 
     kind: str
     source: str = UNKNOWN_SOURCE
-    #: The post whose text must be erased, on a delete notice.
+    #: The post that is gone.
     erases: str | None = None
+    #: The author who is gone, spelt and then hashed as `Post.author` is.
+    erases_author: str | None = None
+    #: For an account that may come back: posts made after this time are spared.
+    until: float | None = None
+    #: Ids that name one post, the oldest first. If there is an `erases`, it is that post.
+    aliases: tuple[str, ...] = ()
+
+    @property
+    def removes(self) -> bool:
+        """Whether it says that a post or an author is gone."""
+        return self.erases is not None or self.erases_author is not None
+
+    @property
+    def has_effect(self) -> bool:
+        """Whether it concerns stored posts. Any other notice is only counted."""
+        return self.removes or bool(self.aliases)
 
 
 class Reject(Struct, frozen=True):
@@ -70,6 +107,26 @@ class Reject(Struct, frozen=True):
     #: `file:line`, or `topic[partition]@offset`.
     origin: str
     raw: bytes
+    #: Whose text `raw` holds, as far as could be told. The removal of any of them erases it.
+    source: str = UNKNOWN_SOURCE
+    post_ids: tuple[str, ...] = ()
+    authors: tuple[str, ...] = ()
+
+
+class Gap(Struct, frozen=True, omit_defaults=True, tag="gap"):
+    """Input that is lost for good, or may be."""
+
+    #: One of a few fixed words, since it labels a metric: `rotated`, `truncated`, `expired`.
+    kind: str
+    #: The file, topic or service.
+    input: str
+    #: A sentence for people: what is lost, and what to do. It is logged, so it quotes no post.
+    reason: str
+    #: When the lost posts were due, in seconds since the epoch. `start` may be unknown.
+    end: float
+    start: float | None = None
+    #: How many records, where that is known.
+    lost: int | None = None
 
 
 class Conversation(Struct, frozen=True):
@@ -80,6 +137,20 @@ class Conversation(Struct, frozen=True):
     parent: Turn | None = None
     grandparent: Turn | None = None
     complete: bool = True
+
+
+class References(Struct, frozen=True, omit_defaults=True):
+    """What ties a post to others, which the store needs beside its verdict."""
+
+    source: str
+    id: str
+    #: Context that came inside its payload, and may have no verdict of its own.
+    turns: tuple[Turn, ...] = ()
+    #: As in `Post`.
+    aliases: tuple[str, ...] = ()
+    repost_of: str | None = None
+    repost_author: str | None = None
+    erased: bool = False
 
 
 class Exchange(NamedTuple):
@@ -152,6 +223,7 @@ class Verdict(Struct, frozen=True):
     polarity: Polarity | None
     xphemisms: list[Xphemism]
     versions: Versions
+    edited_at: str | None = None
 
 
 def format_time(seconds: float) -> str:

@@ -128,4 +128,21 @@ def _create(db: Database) -> None:
         db.execute(statement)
 
 
-STEPS: tuple[Callable[[Database], None], ...] = (_create,)
+def _add_gaps(db: Database) -> None:
+    db.execute(
+        """CREATE TABLE gaps (
+    -- Input that was lost, or may have been. Times are in epoch seconds.
+    kind TEXT NOT NULL,
+    input TEXT NOT NULL,               -- the file, topic or service
+    reason TEXT NOT NULL,
+    ended REAL NOT NULL,
+    began REAL,                        -- NULL if unknown
+    lost INTEGER,                      -- how many records; NULL if unknown
+    stored_at REAL NOT NULL,
+    kept INTEGER NOT NULL,
+    UNIQUE (ended, input, kind)
+)"""
+    )
+
+
+STEPS: tuple[Callable[[Database], None], ...] = (_create, _add_gaps)

@@ -12,7 +12,7 @@ import msgspec
 from sqlite_utils import Database
 
 from deadpan.models.rates import Calibration
-from deadpan.records import Turn, Verdict
+from deadpan.records import Gap, Turn, Verdict
 from deadpan.store import feedback, rows, totals
 from deadpan.store.connection import explained, open_for_reading, open_for_writing, writing
 from deadpan.store.rows import AMONG, COLUMNS, as_json, first_column
@@ -166,7 +166,7 @@ class Store:
                 seqs = as_json(list(first_column(found)))
                 totals.remove(db.conn, seqs)
                 pruned += db.execute(f"DELETE FROM verdicts WHERE seq {AMONG}", (seqs,)).rowcount
-                for table in ("turns", "erasures"):
+                for table in ("turns", "erasures", "gaps"):
                     db.execute(
                         f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} {oldest})",
                         (stored_before,),
@@ -238,6 +238,24 @@ class Store:
             "SELECT calibration FROM calibrations WHERE model_version = ?", (model_version,)
         )
         return msgspec.json.decode(found[0][0], type=Calibration) if found else None
+
+    def add_gap(self, gap: Gap) -> None:
+        """Keep a gap for the charts. The same gap again changes nothing."""
+        name, reason = (text.encode(errors="replace").decode() for text in (gap.input, gap.reason))
+        with self.transaction() as db:
+            db.execute(
+                "INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                (gap.kind, name, reason, gap.end, gap.start, gap.lost, time.time(), self._kept),
+            )
+
+    def gaps(self, start: float, end: float) -> list[Gap]:
+        """The gaps that touch a stretch of time, oldest first."""
+        found = self.query(
+            "SELECT kind, input, reason, ended, began, lost FROM gaps"
+            " WHERE ended >= ? AND coalesce(began, ended) < ? ORDER BY ended",
+            (start, end),
+        )
+        return [Gap(*row) for row in found]
 
     def _ids_in(self, table: str, ids: str) -> set[str]:
         return set(first_column(self.query(f"SELECT id FROM {table} WHERE id {AMONG}", (ids,))))

@@ -1,0 +1,88 @@
+"""What names a post, and what a removal reaches. The linker and the store both follow this.
+
+A post is its source and its id. Within a source, a post or an author has a *name*, which can be
+kept after they are gone because it says nothing of them. Every copy of a text is kept under the
+names of those to whom it belongs, and a removal erases whatever is kept under the names it gives.
+"""
+
+import hashlib
+
+from msgspec.structs import replace
+
+from deadpan.records import Conversation, Notice, References, Verdict
+
+#: A post's source and its id.
+PostKey = tuple[str, str]
+
+#: Bluesky's ids hold their author's DID, and ActivityPub's their author's name.
+_REVEALING = ("at://", "https://", "http://")
+_HIDDEN = "erased:"
+
+
+def reveals_author(post_id: str) -> bool:
+    """Whether an id must itself be hidden once its post is erased."""
+    return post_id.startswith(_REVEALING)
+
+
+def post_name(post_id: str) -> str:
+    """The id itself, or a digest of one that reveals its author. A name is its own name."""
+    if not post_id.startswith(_REVEALING):
+        return post_id
+    return _HIDDEN + hashlib.blake2b(post_id.encode(), digest_size=10).hexdigest()
+
+
+def author_name(author: str) -> str:
+    """The name of an author's hash, apart from those of posts."""
+    return f"author:{author.casefold()}"
+
+
+def account_name(post_id: str) -> str | None:
+    """The name of the Bluesky account that an id spells out."""
+    if not post_id.startswith("at://"):
+        return None
+    return post_name("at://" + post_id[5:].partition("/")[0])
+
+
+def names_in(post_id: str) -> list[str]:
+    """The names whose removal removes the post with this id, whether or not it was ever seen."""
+    account = account_name(post_id)
+    return [post_name(post_id), account] if account else [post_name(post_id)]
+
+
+def removed_ids(notice: Notice) -> list[str]:
+    """The ids that a notice erases. An account that is gone for good counts as one."""
+    if notice.erases is not None:
+        return [notice.erases, *notice.aliases]
+    if notice.until is None and (notice.erases_author or "").startswith("did:"):
+        return [post_name(f"at://{notice.erases_author}")]
+    return []
+
+
+def reaches(until: float | None, created: float | None) -> bool:
+    """Whether an author's removal, which spares what follows `until`, takes a post of this date."""
+    return until is None or created is None or created <= until
+
+
+def references_of(conversation: Conversation) -> References | None:
+    """What to store beside the conversation's verdict. Most posts have nothing."""
+    post = conversation.post
+    if not (post.embedded or post.aliases or post.repost_of or post.repost_author or post.erased):
+        return None
+    carried = {turn.id for turn in post.embedded}
+    prior = (conversation.grandparent, conversation.parent)
+    return References(
+        post.source,
+        post_name(post.id),
+        tuple(turn for turn in prior if turn and turn.id in carried),
+        tuple(map(post_name, post.aliases)),
+        post.repost_of and post_name(post.repost_of),
+        None if post.erased else post.repost_author,
+        post.erased,
+    )
+
+
+def blanked(verdict: Verdict) -> Verdict:
+    """What a removal leaves: the numbers, and nothing that was said or who said it."""
+    name = post_name(verdict.id)
+    thread_id = name if verdict.thread_id == verdict.id else verdict.thread_id
+    return replace(verdict, id=name, thread_id=thread_id, text="", author=None, xphemisms=[])
