@@ -40,6 +40,9 @@ class Daemon:
     max_waiting: int = setting(
         50_000, "The most replies that wait, per partition. The oldest give up first.", minimum=0
     )
+    max_rejects: int = setting(
+        1000, "So many rejects in a row stop the worker. 0 lets it go on.", minimum=0
+    )
     state_days: float = setting(
         8.0, "How long a post is kept as context, by its source's dates.", minimum=7, maximum=3650
     )
