@@ -23,6 +23,9 @@ from deadpan.records import PRIVATE, SOURCES, Kind, Status, Verdict
 #: The label of a source that no decoder names, and of a community that is not watched.
 OTHER = "other"
 
+#: Every `Gap.kind`.
+GAP_KINDS = ("rotated", "truncated", "unreadable", "stopped", "spool", "expired", "disconnected")
+
 _GROUP = ("source", "community")
 _SCORES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800)
@@ -154,6 +157,9 @@ class Metrics(VerdictMetrics):
         for kind in ("delete", PRIVATE, OTHER):
             self.notices.labels(kind)
         self.gaps = self._counter("gaps", "Stretches of input that were lost, or may be.", "kind")
+        # A first gap shows as an increase only if its series stood at zero before.
+        for kind in GAP_KINDS:
+            self.gaps.labels(kind)
         self.repeats = self._counter("repeats", "Posts dropped because they had been seen.")
         self.waiting = self._gauge("waiting_posts", "Replies that are waiting for a parent.")
         self.waits_expired = self._counter("waits_expired", "Replies that stopped waiting.")

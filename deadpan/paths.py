@@ -11,5 +11,5 @@ def cache_folder() -> Path:
 
 
 def state_folder() -> Path:
-    """The installation's author key."""
+    """The installation's author key, and what `publish` has read and not yet sent."""
     return user_state_path("deadpan", ensure_exists=True)

@@ -3,23 +3,27 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from threading import Event
 
 from deadpan.metrics import Metrics
 from deadpan.records import Verdict
 from deadpan.settings.daemon import Daemon
+from deadpan.streams.pipeline.gaps import report_gap
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.intake import Intake, Sorted
+from deadpan.streams.pipeline.limits import BATCH_RECORDS, RejectRun, batches, conversation_bytes
 from deadpan.streams.pipeline.linking.linker import Linker, Step, payload_turns
 from deadpan.streams.pipeline.scoring import Judge
 from deadpan.streams.pipeline.sqlite_state import SqliteState
 from deadpan.streams.pipeline.storing import Storage
 from deadpan.streams.sources.source import Arrivals, Source
 
-_BATCH = 1000
 _TICK_SECONDS = 0.25
 #: A longer gap between ticks was a fault or a suspended machine, and is not running time.
 _LONGEST_TICK = 10.0
+#: On a stop, spooled posts are worked off for this long, well within the time allowed for stopping.
+_FINISHING_SECONDS = 15.0
 
 logger = logging.getLogger(__name__)
 
@@ -45,34 +49,66 @@ class Embedded:
         self._show = show
         self._state = storage.persist(lambda: SqliteState(storage.store))
         self._linker = Linker(self._state, daemon)
+        self._reject_run = RejectRun(daemon.max_rejects)
+        self._problems: set[str] = set()
         self._behind_since: float | None = None
+        self._unread_since: float | None = None
         metrics.lag_seconds.labels("intake").set_function(self._lag_seconds)
 
     def run(self, source: Source, stop: Event) -> None:
         """Work until the source ends or `stop` is set. Raises what the source could not read."""
         source.resume(self._state.bookmarks())
+        self._health.watch(source.problems)
+        try:
+            self._follow(source, stop)
+        finally:
+            source.stop()
+        # What this does not reach stays in the spool, for the next start.
+        deadline = time.monotonic() + _FINISHING_SECONDS
+        while (more := self._take(source, 0).more) and time.monotonic() < deadline:
+            pass
+        if more:
+            logger.warning("Left spooled posts to the next start")
+        if source.ended:
+            self._linker.flush()
+            while self._linker.has_more and not stop.is_set():
+                self._handle(Arrivals())
+            logger.info("The input has ended")
+        source.raise_failure()
+
+    def _follow(self, source: Source, stop: Event) -> None:
         ticked = time.monotonic()
         while not (stop.is_set() or source.ended):
-            self._health.beat()
-            arrivals = source.take(_BATCH, 0 if self._linker.has_more else _TICK_SECONDS)
-            self._behind_since = (self._behind_since or arrivals.at) if arrivals.more else None
-            self._handle(arrivals)
+            arrivals = self._take(source, 0 if self._linker.has_more else _TICK_SECONDS)
+            self._reject_run.check(arrivals.records)
             if (elapsed := time.monotonic() - ticked) >= _TICK_SECONDS:
                 ticked += elapsed
                 step = self._linker.tick(min(elapsed, _LONGEST_TICK), behind=arrivals.more)
                 self._commit(step, Sorted(), {})
                 self._storage.prune_if_due(self._state.prune_rejects)
-        # What has been taken from a pipe cannot be read again.
-        self._handle(source.close())
-        if source.ended:
-            self._linker.flush()
-            while self._linker.has_more and not stop.is_set():
-                self._health.beat()
-                self._handle(Arrivals())
-            logger.info("The input has ended")
-        source.raise_failure()
+                self._note_unread(source.problems())
+
+    def _take(self, source: Source, seconds: float) -> Arrivals:
+        arrivals = source.take(BATCH_RECORDS, seconds)
+        if arrivals.records:
+            self._behind_since = self._behind_since or arrivals.at
+        # Before the bookmarks, which would forget them.
+        for gap in arrivals.gaps:
+            self._storage.persist(partial(report_gap, gap, self._metrics, self._storage.store))
+        self._handle(arrivals)
+        source.acknowledge()
+        if not arrivals.more:
+            self._behind_since = None
+        return arrivals
+
+    def _note_unread(self, problems: list[str]) -> None:
+        for problem in set(problems) - self._problems:
+            logger.warning("Input is not being read", extra={"reason": problem})
+        self._problems = set(problems)
+        self._unread_since = (self._unread_since or time.time()) if problems else None
 
     def _handle(self, arrivals: Arrivals) -> None:
+        self._health.beat()
         batch = self._intake.sort(arrivals.records)
         step = self._linker.link(batch.accepted, time.time())
         self._commit(step, batch, arrivals.bookmarks)
@@ -80,7 +116,10 @@ class Embedded:
         self._metrics.waiting.set(self._linker.waiting)
 
     def _commit(self, step: Step, batch: Sorted, bookmarks: dict[str, bytes]) -> None:
-        verdicts = self._judge.judge(step.conversations)
+        verdicts = []
+        for part in batches(step.conversations, conversation_bytes):
+            verdicts += self._judge.judge(part)
+            self._health.beat()
         turns = [turn for pair in step.conversations for turn in payload_turns(pair)]
 
         def write() -> list[Verdict]:
@@ -101,5 +140,5 @@ class Embedded:
         step.count(self._metrics)
 
     def _lag_seconds(self) -> float:
-        since = self._behind_since
+        since = min(filter(None, (self._behind_since, self._unread_since)), default=None)
         return 0.0 if since is None else max(0.0, time.time() - since)

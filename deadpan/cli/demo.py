@@ -44,8 +44,9 @@ def demo(rate: float, data_dir: Path | None, quiet: bool, web: Web, scoring: Sco
     from deadpan.cli.ticker import print_verdicts
     from deadpan.daemon.process import Process
     from deadpan.daemon.roles import run_embedded
-    from deadpan.streams.sources.pipes import Pipes
+    from deadpan.streams.sources.inputs import spool_beside
     from deadpan.streams.sources.sample import COMMUNITIES, Sample, live_dates
+    from deadpan.streams.sources.spooled import Generated, Spooled
 
     def announce(url: str) -> None:
         click.echo(f"The page:  {url}/\nMetrics:   {url}/metrics\nCtrl-C stops the demo.\n")
@@ -58,5 +59,5 @@ def demo(rate: float, data_dir: Path | None, quiet: bool, web: Web, scoring: Sco
         daemon = Daemon(watch=COMMUNITIES, log_level="error")
         discovery = Discovery(discovery_minutes=_DISCOVERY_MINUTES, queue_above=_QUEUE_ABOVE)
         process = Process(Data(folder), daemon, web, scoring, discovery, announce)
-        source = Pipes([([record] for record in records)])
+        source = Spooled([Generated(records)], spool_beside(process.database))
         run_embedded(process, source, None if quiet else print_verdicts)

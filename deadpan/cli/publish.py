@@ -1,19 +1,17 @@
 """`deadpan publish`."""
 
 import signal
-from collections.abc import Iterable, Iterator
+from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
+from threading import Event, Thread
 
 import click
 
 from deadpan.cli.options import with_settings
+from deadpan.paths import state_folder
+from deadpan.records import Gap
 from deadpan.settings.kafka import Kafka
 from deadpan.settings.reading import Reading
-
-if TYPE_CHECKING:
-    from deadpan.records import Notice, Post, Reject
-    from deadpan.streams.sources.account import Account
 
 _SAMPLE_RATE = 20.0
 
@@ -26,9 +24,20 @@ _SAMPLE_RATE = 20.0
     help="Posts a second. Without it, as fast as the broker takes them.",
 )
 @click.option("--sample", is_flag=True, help="Send the demo's made-up conversations, endlessly.")
+@click.option(
+    "--spool-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Where a live feed is kept until Kafka has it. Without it, the user's state folder.",
+)
 @with_settings(Kafka, Reading)
 def publish(
-    paths: tuple[Path, ...], rate: float | None, sample: bool, kafka: Kafka, reading: Reading
+    paths: tuple[Path, ...],
+    rate: float | None,
+    sample: bool,
+    spool_dir: Path | None,
+    kafka: Kafka,
+    reading: Reading,
 ) -> None:
     """Send archives to Kafka in time order, or a piped feed as it comes.
 
@@ -42,52 +51,60 @@ def publish(
         raise click.UsageError("Name files, - for standard input, or --sample.")
 
     import logging
+    from contextlib import suppress
 
+    from deadpan.streams.forwarding import Forwarder, accounted
     from deadpan.streams.kafka.cluster import Cluster
     from deadpan.streams.kafka.publisher import Publisher
     from deadpan.streams.replay.ordering import read_ordered
     from deadpan.streams.sources.account import Account
-    from deadpan.streams.sources.arrivals import read_arrivals
     from deadpan.streams.sources.files import list_files
-    from deadpan.streams.sources.live import is_pipe
     from deadpan.streams.sources.pacing import paced
+    from deadpan.streams.sources.pipes import Pipe, is_pipe
     from deadpan.streams.sources.sample import Sample, live_dates
 
     list_files(paths)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    live = sample or (len(paths) == 1 and is_pipe(paths[0]))
+    readers = [Pipe(path, reading) for path in paths if len(paths) == 1 and is_pipe(path)]
     with Publisher(Cluster(kafka)) as publisher:
         account = Account(on_reject=publisher.send)
-        if sample:
-            records = _accounted(Sample().records(live_dates(rate or _SAMPLE_RATE)), account)
-        elif live:
-            arrivals = read_arrivals(paths[0], reading)
-            records = paced(_accounted((r for found, _ in arrivals for r in found), account), rate)
-        else:
-            records = paced(read_ordered(paths, reading, account), rate)
+
+        def report(gap: Gap) -> None:
+            click.echo(f"Input was lost from {gap.input}: {gap.reason}", err=True)
+
         try:
-            for record in records:
-                publisher.send(record)
-        except KeyboardInterrupt:
-            if not live:
-                raise
+            if readers:
+                forwarder = Forwarder(publisher, account, report, rate, _stop_on_signal())
+                forwarder.run(readers, _outboxes(spool_dir, kafka))
+            elif sample:
+                with suppress(KeyboardInterrupt):
+                    posts = Sample().records(live_dates(rate or _SAMPLE_RATE))
+                    for record in accounted(posts, account):
+                        publisher.send(record)
+            else:
+                for record in paced(read_ordered(paths, reading, account), rate):
+                    publisher.send(record)
         finally:
             click.echo(account.summary(), err=True)
     click.echo(f"Kafka has acknowledged {publisher.sent} messages.", err=True)
 
 
-def _accounted(
-    records: Iterable["Post | Notice | Reject"], account: "Account"
-) -> Iterator["Post | Notice"]:
-    """Counts a live feed, whose repeats are left for the workers to drop."""
-    from deadpan.records import Notice, Reject
+def _outboxes(spool_dir: Path | None, kafka: Kafka) -> Path:
+    """What was meant for one installation must never be sent to another."""
+    destination = sha256(repr((kafka.broker, kafka.namespace)).encode()).hexdigest()[:16]
+    return (spool_dir or state_folder() / "publish") / destination
 
-    for record in records:
-        account.read += 1
-        if isinstance(record, Reject):
-            account.reject(record)
-            continue
-        if isinstance(record, Notice):
-            account.notices[record.kind] += 1
-        yield record
+
+def _stop_on_signal() -> Event:
+    """A second signal ends the process at once, and the spool keeps what was not sent."""
+    stop = Event()
+
+    def on_signal(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        # Not here: the thread that was interrupted may hold the event's lock.
+        Thread(target=stop.set).start()
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, on_signal)
+    return stop

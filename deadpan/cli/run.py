@@ -48,11 +48,12 @@ def run(
 
     from deadpan.daemon.process import Process
     from deadpan.daemon.roles import run_embedded, run_updater
-    from deadpan.streams.sources.live import open_source
+    from deadpan.streams.sources.inputs import open_source, spool_beside
 
     process = Process(data, daemon, web, scoring, discovery)
     if paths:
-        run_embedded(process, open_source(paths, reading, follow=daemon.follow))
+        spool = spool_beside(process.database)
+        run_embedded(process, open_source(paths, reading, spool, follow=daemon.follow))
     elif only_updates:
         run_updater(process)
     else:

@@ -6,11 +6,13 @@ from datetime import datetime
 from itertools import groupby
 from typing import NamedTuple
 
+from deadpan.records import Gap
 from deadpan.web.overview import Point
 from deadpan.web.periods import DAY, HOUR, MINUTE, WEEK, Window
 from deadpan.web.selection import spell_time
 
 _TICKS = 5
+_THINNEST = 0.5
 
 
 class Scale(NamedTuple):
@@ -53,6 +55,18 @@ class TimeAxis:
         """From the left."""
         start, end, _ = self._window
         return round(100 * (seconds - start) / (end - start), 2)
+
+    def gaps(self, gaps: Sequence[Gap]) -> list[tuple[float, float]]:
+        """The left edge and width of each stretch of lost input. A brief one is widened to show."""
+        spans: list[tuple[float, float]] = []
+        for start, end in sorted((gap.start or gap.end, gap.end) for gap in gaps):
+            left = min(max(self.x(start), 0), 100 - _THINNEST)
+            right = min(max(self.x(end), left + _THINNEST), 100)
+            if spans and left <= spans[-1][1]:
+                left, earlier = spans.pop()
+                right = max(right, earlier)
+            spans.append((left, right))
+        return [(left, round(right - left, 2)) for left, right in spans]
 
     def y(self, value: float) -> float:
         """From the top."""

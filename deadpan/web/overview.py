@@ -8,6 +8,7 @@ from itertools import accumulate, islice
 from typing import NamedTuple, TypeVar
 
 from deadpan.models.rates import Calibration, Estimate
+from deadpan.records import Gap
 from deadpan.web.periods import Window
 from deadpan.web.queries import PhraseCount, Queries
 from deadpan.web.rising import rising
@@ -80,6 +81,7 @@ class Overview:
     communities: list[Community]
     risers: list[Riser]
     split: int
+    gaps: list[Gap]
 
 
 def overview(queries: Queries, selection: Selection, window: Window, rows: int) -> Overview:
@@ -166,6 +168,7 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
         communities,
         risers,
         split,
+        queries.gaps(),
     )
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from deadpan.models.rates import Calibration
+from deadpan.records import Gap
 from deadpan.store import Store
 from deadpan.store.rows import as_json
 from deadpan.web.periods import DAY, Window, pieces
@@ -69,6 +70,10 @@ class Queries:
         self._busy = window.start, window.start
         #: By model; filled by `traffic`, which must be asked first.
         self.calibrations: dict[str, Calibration] = {}
+
+    def gaps(self) -> list[Gap]:
+        """Where input was lost. A gap does not know whose posts it held, so no filter applies."""
+        return self._store.gaps(self._window.start, self._window.end)
 
     def traffic(self) -> list[Tally]:
         """Each period's posts, tagged or not."""

@@ -172,7 +172,7 @@ def health() -> Dashboard:
                 "cps",
                 "By status. Failed means that the model crashed on the post.",
                 "/arrived?to=${__value.time}&last=5m&show=all",
-            ),
+            ).span(8),
             chart(
                 "Records without a verdict",
                 {
@@ -182,7 +182,13 @@ def health() -> Dashboard:
                 },
                 "cps",
                 "Rejects are kept, with their reasons.",
-            ),
+            ).span(8),
+            chart(
+                "Gaps in the input",
+                {"{{kind}}": "sum by (kind) (deadpan_gaps_total) > 0"},
+                "none",
+                "Times that posts were lost, or may have been, since each process started.",
+            ).span(8),
             chart(
                 "Lag",
                 {"{{stage}}": "max by (stage) (deadpan_lag_seconds)"},

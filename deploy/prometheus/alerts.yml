@@ -65,6 +65,27 @@ groups:
           summary: "The {{ $labels.stage }} stage is falling behind."
           action: Add workers, up to one a partition, or use the fast model.
 
+      # A gap is often found at the start, before the first scrape has seen its counter at zero.
+      - alert: DeadpanInputLost
+        expr: |
+          sum by (kind) (increase(deadpan_gaps_total[1h])) > 0
+          or sum by (kind) (
+            deadpan_gaps_total > 0
+            and on (instance) time() - process_start_time_seconds < 3600
+          )
+        labels: {severity: warning}
+        annotations:
+          summary: "Posts were lost, or may have been: {{ $labels.kind }}."
+          action: The log and the page's charts say which input and when. Replay a copy if any.
+
+      - alert: DeadpanUnhealthy
+        expr: deadpan_healthy == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} fails its health check."
+          action: Its /healthz names the cause, such as an input that cannot be read.
+
       - alert: DeadpanRejects
         expr: |
           sum(increase(deadpan_rejects_total[15m])) >= 10

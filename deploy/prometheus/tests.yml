@@ -276,6 +276,53 @@ tests:
         eval_time: 30m
         exp_alerts: []
 
+  - name: input is lost while running, and found lost at a start
+    interval: 1m
+    input_series:
+      - series: deadpan_gaps_total{instance="a", kind="truncated"}
+        values: 0x99 1x100
+      - series: process_start_time_seconds{instance="a"}
+        values: 0x200
+      - series: deadpan_gaps_total{instance="b", kind="rotated"}
+        values: _x100 1x100
+      - series: process_start_time_seconds{instance="b"}
+        values: _x100 6000x100
+    alert_rule_test:
+      - alertname: DeadpanInputLost
+        eval_time: 90m
+        exp_alerts: []
+      - alertname: DeadpanInputLost
+        eval_time: 102m
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: truncated}
+            exp_annotations:
+              summary: "Posts were lost, or may have been: truncated."
+              action: The log and the page's charts say which input and when. Replay a copy if any.
+          - exp_labels: {severity: warning, kind: rotated}
+            exp_annotations:
+              summary: "Posts were lost, or may have been: rotated."
+              action: The log and the page's charts say which input and when. Replay a copy if any.
+      - alertname: DeadpanInputLost
+        eval_time: 170m
+        exp_alerts: []
+
+  - name: a slow start, and later an input that cannot be read
+    interval: 1m
+    input_series:
+      - series: deadpan_healthy{instance="a"}
+        values: 0x2 1x16 0x20
+    alert_rule_test:
+      - alertname: DeadpanUnhealthy
+        eval_time: 6m
+        exp_alerts: []
+      - alertname: DeadpanUnhealthy
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: a fails its health check.
+              action: Its /healthz names the cause, such as an input that cannot be read.
+
   - name: cycles stop
     interval: 1m
     input_series:

@@ -2,8 +2,11 @@
 
 import logging
 import time
+from collections.abc import Callable
 
 from deadpan.metrics import Metrics
+
+_REASONS_SHOWN = 5
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +26,11 @@ class RoleHealth:
         self._last: float | None = None
         self._obstacle: str | None = None
         self._blocked_at = 0.0
+        self._unread: Callable[[], list[str]] = list
+
+    def watch(self, unread: Callable[[], list[str]]) -> None:
+        """A role is also unwell while `unread` gives a reason why some input is not being read."""
+        self._unread = unread
 
     def beat(self, seconds_ago: float = 0.0) -> None:
         """The role made progress, or was idle with nothing to do."""
@@ -45,6 +53,8 @@ class RoleHealth:
             state = "starting"
         elif (idle := time.monotonic() - self._last) > self._stall_seconds:
             state = f"no progress for {idle:.0f} s"
+        elif unread := self._unread():
+            state = "; ".join(unread[:_REASONS_SHOWN])
         else:
             return None
         return f"{self._role}: {state}" + (f" ({self._obstacle})" if self._obstacle else "")

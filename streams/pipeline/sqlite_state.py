@@ -56,6 +56,8 @@ class SqliteState:
             )
             run(f"DELETE FROM {table} WHERE key = ?", [(key,) for key, v in own if v is None])
         run("REPLACE INTO state_bookmarks VALUES (?, ?)", bookmarks.items())
+        if not all(bookmarks.values()):
+            self._connection.execute("DELETE FROM state_bookmarks WHERE bookmark = x''")
         now = time.time()
         run(
             "INSERT INTO rejects VALUES (?, ?, ?, ?)",

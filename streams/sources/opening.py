@@ -38,6 +38,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], io.BufferedIOBase]] = {
         raw, options={zstd.DecompressionParameter.window_log_max: 31}
     ),
 }
+#: What the decompressors raise, beside `EOFError`.
+DAMAGE = (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError)
 _OTHER_FILES = {
     rb"PK\x03\x04": "is a zip file or a workbook. Unpack it and name the folder, or save it as CSV",
     rb"(?s).{257}ustar": "is a tar file. Unpack it and name the folder",
@@ -69,10 +71,8 @@ class FileFeed(Feed):
         regular = stat.S_ISREG(self._opened.st_mode)
         self.rereadable = regular and path != STANDARD_INPUT
         self._raw = _Peeked(file)
-        self._stream: io.BufferedIOBase | None = None
-        for magic, decompressor in _DECOMPRESSORS.items():
-            if re.match(magic, self._raw.head):
-                self._stream = decompressor(self._raw)
+        decompressor = decompressor_for(self._raw.head)
+        self._stream = decompressor(self._raw) if decompressor else None
         self._recoder = text_decoder(encoding)
         self._wait = wait if regular and self._stream is None else None
         self._seekable = regular and self._stream is None and self._recoder is None
@@ -124,7 +124,7 @@ class FileFeed(Feed):
             return self._stream.read1(_CHUNK)
         except EOFError:
             self.damage = "is incomplete: it ends in the middle of its compressed data"
-        except (OSError, zlib.error, lzma.LZMAError, zstd.ZstdError) as error:
+        except DAMAGE as error:
             self.damage = f"is damaged or incomplete ({error})"
         return b""
 
@@ -155,6 +155,11 @@ class _Peeked:
 
     def seekable(self) -> bool:
         return False
+
+
+def decompressor_for(head: bytes) -> Callable[[Any], io.BufferedIOBase] | None:
+    """What unpacks a file that begins with these bytes, if it is compressed."""
+    return next((each for magic, each in _DECOMPRESSORS.items() if re.match(magic, head)), None)
 
 
 def text_decoder(encoding: str) -> codecs.IncrementalDecoder | None:

@@ -9,13 +9,25 @@ T = TypeVar("T")
 _CATCH_UP_SECONDS = 1.0
 
 
+class Pace:
+    """At most `rate` a second, or as fast as they come if it is None."""
+
+    def __init__(self, rate: float | None) -> None:
+        self._rate = rate
+        self._due = time.monotonic()
+
+    def delay(self) -> float:
+        """How many seconds to wait before the next."""
+        if not self._rate:
+            return 0.0
+        now, due = time.monotonic(), self._due
+        self._due = max(due, now - _CATCH_UP_SECONDS) + 1 / self._rate
+        return max(0.0, due - now)
+
+
 def paced(items: Iterable[T], rate: float | None) -> Iterator[T]:
-    """At most `rate` items a second, or as fast as they come if it is None."""
-    due = time.monotonic()
+    pace = Pace(rate)
     for item in items:
-        if rate:
-            now = time.monotonic()
-            if due > now:
-                time.sleep(due - now)
-            due = max(due, now - _CATCH_UP_SECONDS) + 1 / rate
+        if delay := pace.delay():
+            time.sleep(delay)
         yield item

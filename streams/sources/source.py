@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from deadpan.records import Notice, Post, Reject
+from deadpan.records import Gap, Notice, Post, Reject
 
 Record = Post | Notice | Reject
 
@@ -15,8 +15,9 @@ class Arrivals:
     """A batch of input."""
 
     records: list[Record] = field(default_factory=list)
-    #: Where to resume once these records are safe, by input.
+    #: Where to resume once these records are safe. An empty bookmark is to be forgotten.
     bookmarks: dict[str, bytes] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)
     #: When the first was read, in seconds since the epoch.
     at: float = field(default_factory=time.time)
     #: Whether there is a backlog behind it.
@@ -36,8 +37,14 @@ class Source(Protocol):
     def take(self, most: int, seconds: float) -> Arrivals:
         """About `most` records at most, waiting up to `seconds` for the first."""
 
-    def close(self) -> Arrivals:
-        """Stop reading, and give up what has been read but could not be read again."""
+    def acknowledge(self) -> None:
+        """What was last taken is safe, and its bookmarks are stored."""
+
+    def problems(self) -> list[str]:
+        """Why some input is not being read. Any thread may ask."""
+
+    def stop(self) -> None:
+        """Read no more. `take` still gives what cannot be read again."""
 
     def raise_failure(self) -> None:
         """Raise whatever ended an input early."""

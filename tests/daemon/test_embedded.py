@@ -12,29 +12,9 @@ from click.testing import CliRunner
 
 from deadpan.cli import cli
 from tests.daemon.faulty import RAISES
-from tests.daemon.harness import Daemon, Threads, append, as_bytes, tweet, tweet_deletion
+from tests.daemon.harness import Threads, append, as_bytes, tweet, tweet_deletion
 
 FLAGS = ("--model", "fast", "--role", "worker", "--role", "recorder", "--parent-wait-seconds", 600)
-
-
-@pytest.fixture
-def start(tmp_path):
-    daemons = []
-
-    def start(*arguments, **options):
-        daemons.append(Daemon(tmp_path / "data", *arguments, **options))
-        return daemons[-1]
-
-    yield start
-    for daemon in daemons:
-        daemon.kill()
-
-
-@pytest.fixture
-def feed(tmp_path):
-    path = tmp_path / "feed.jsonl"
-    path.touch()
-    return path
 
 
 def test_it_survives_kills_a_lock_and_a_full_disk(start, feed):

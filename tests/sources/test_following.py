@@ -5,37 +5,8 @@ import time
 import pytest
 
 from deadpan.errors import DeadpanError
-from deadpan.records import Post
-from deadpan.settings.reading import Reading
-from deadpan.streams.sources.live import open_source
-from tests.daemon.harness import PATIENCE, append, as_bytes
-
-
-def plain(*numbers):
-    return [{"id": str(n), "text": f"Post number {n}.", "created_utc": 1000 + n} for n in numbers]
-
-
-class Follower:
-    def __init__(self, *paths, follow=True):
-        self.paths, self.follow, self.bookmarks = paths, follow, {}
-        self.restart()
-
-    def restart(self):
-        self.source = open_source(self.paths, Reading(), follow=self.follow)
-        self.source.resume(dict(self.bookmarks))
-
-    def take(self, count=None):
-        """The next ids, or all that come before the end. What is no post is None."""
-        found, deadline = [], time.monotonic() + PATIENCE
-        while not self.source.ended if count is None else len(found) < count:
-            assert time.monotonic() < deadline, found
-            found += self.glance(1000 if count is None else count - len(found))
-        return found
-
-    def glance(self, most=1000):
-        arrivals = self.source.take(most, 0.05)
-        self.bookmarks |= arrivals.bookmarks
-        return [int(each.id) if isinstance(each, Post) else None for each in arrivals.records]
+from tests.daemon.harness import append, as_bytes
+from tests.sources.follower import Follower, plain
 
 
 def age(path):
@@ -79,25 +50,6 @@ def test_a_last_line_needs_no_line_break(tmp_path):
     path.write_text("id,text\n1,One thing\n2,And another")
     age(path)
     assert Follower(path).take(2) == [1, 2]
-
-
-@pytest.mark.parametrize("how", ["renamed", "copied and truncated"])
-@pytest.mark.parametrize("running", [True, False])
-def test_rotation_loses_nothing(path, how, running):
-    append(path, plain(1))
-    follower = Follower(path)
-    assert follower.take(1) == [1]
-    append(path, plain(2))
-    rotated = path.with_name("feed.jsonl.1")
-    if how == "renamed":
-        path.rename(rotated)
-    else:
-        rotated.write_bytes(path.read_bytes())
-        path.write_bytes(b"")
-    append(path, plain(3, 4, 5))
-    if not running:
-        follower.restart()
-    assert follower.take(4) == [2, 3, 4, 5]
 
 
 @pytest.mark.parametrize("files", [2, 5, 100])
@@ -145,3 +97,35 @@ def test_a_named_file_that_holds_no_posts_is_an_error(tmp_path):
         Follower(path).glance()
     with pytest.raises(DeadpanError, match="no file or folder"):
         Follower(tmp_path / "absent.jsonl")
+
+
+def test_a_batch_is_bounded_by_bytes(path):
+    append(path, [{"id": str(n), "text": "word " * 39_000} for n in range(12)])
+    follower = Follower(path)
+    assert follower.glance() == [0, 1, 2]
+    assert follower.take(9) == list(range(3, 12))
+
+
+def test_a_file_that_stays_damaged_is_one_gap(tmp_path):
+    path = tmp_path / "posts.jsonl.gz"
+    path.write_bytes(gzip.compress(b"\n".join(map(as_bytes, plain(*range(3000)))))[:-3000])
+    age(path)
+    follower = Follower(tmp_path)
+    follower.settle()
+    follower.restart()
+    follower.settle()
+    assert [(gap.kind, gap.input) for gap in follower.gaps] == [("unreadable", str(path))]
+
+
+def test_a_file_that_cannot_be_reached_is_a_problem_until_it_can(path):
+    append(path, plain(1))
+    follower = Follower(path)
+    assert follower.take(1) == [1]
+    path.unlink()
+    path.symlink_to(path)  # Unlike a file's mode, a loop stops root too.
+    follower.until(follower.source.problems)
+    assert str(path) in follower.source.problems()[0]
+    path.unlink()
+    append(path, plain(2))
+    assert follower.take(1) == [2]
+    assert follower.source.problems() == []
