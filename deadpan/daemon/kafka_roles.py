@@ -13,9 +13,11 @@ from deadpan.daemon.updater import start_updater, watch_lexicon
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.settings.kafka import Kafka
 from deadpan.streams.kafka.cluster import Cluster
+from deadpan.streams.kafka.installation import Installation
+from deadpan.streams.kafka.lexicon_topic import LexiconTopic
 from deadpan.streams.kafka.recorder import Recorder
-from deadpan.streams.kafka.shared import Installation, LexiconTopic
 from deadpan.streams.kafka.topics import Topics
+from deadpan.streams.kafka.watch import Watch
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.intake import Intake
 from deadpan.streams.pipeline.scoring import Judge
@@ -29,9 +31,10 @@ class KafkaRoles:
     def __init__(self, process: Process, settings: Kafka) -> None:
         self._process = process
         self._cluster = Cluster(settings)
-        self._topics = Topics(settings)
-        self._installation = Installation(self._cluster, self._topics)
-        self._lexicon = LexiconTopic(self._cluster, self._topics)
+        topics = Topics(settings)
+        self._installation = Installation(self._cluster, topics)
+        self._watch = Watch(self._cluster, topics, self._installation, process.metrics)
+        self._lexicon = LexiconTopic(self._cluster, topics)
 
     def run(self) -> None:
         """Run until stopped. A broker that is down is waited for."""
@@ -40,7 +43,11 @@ class KafkaRoles:
             health = {role: process.health_of(role) for role in process.roles if role != "updater"}
             # A wrong --model should not have to wait for the broker to be found out.
             judge = process.judge if "worker" in health else None
-            self._persist(partial(self._topics.prepare, self._cluster), next(iter(health.values())))
+            first_look = partial(self._watch.start, for_worker=judge is not None)
+            self._persist(first_look, next(iter(health.values())))
+            process.supervisor.start("watch", self._watch.run)
+            adopt = process.adopt if judge else None
+            process.supervisor.start("lexicon", partial(self._lexicon.follow, self._watch, adopt))
             if "recorder" in health:
                 self._start_recorder(health["recorder"])
             start_updater(process)
@@ -51,7 +58,7 @@ class KafkaRoles:
         process = self._process
         storage = process.open_storage(health, process.supervisor.stopping)
         recorder = Recorder(
-            self._cluster, self._topics, self._installation, storage, process.metrics, health
+            self._cluster, self._watch, self._installation, storage, process.metrics, health
         )
 
         def record(stop: Event) -> None:
@@ -72,8 +79,7 @@ class KafkaRoles:
         key = self._persist(
             partial(self._installation.author_key, process.scoring.author_key), health
         )
-        if (lexicon := self._persist(self._lexicon.latest, health)) is not None:
-            process.adopt(lexicon)
+        self._persist(partial(self._lexicon.pass_on, process.adopt), health)
         model = judge.engine.model
         self._persist(
             partial(self._installation.announce_model, model.version, model.calibration), health
@@ -84,7 +90,7 @@ class KafkaRoles:
             intake = Intake(key, process.metrics)
             await Worker(
                 self._cluster,
-                self._topics,
+                self._watch,
                 process.daemon,
                 state,
                 intake,
@@ -97,7 +103,6 @@ class KafkaRoles:
         def run(stop: Event) -> None:
             asyncio.new_event_loop().run_until_complete(work(stop))
 
-        process.supervisor.start("lexicon topic", partial(self._lexicon.follow, process.adopt))
         process.supervisor.start("worker", run)
 
     def _persist(self, attempt: Callable[[], T], health: RoleHealth) -> T:

@@ -1,29 +1,22 @@
-"""The Faust app: its settings, and sending that is awaited, which Faust's own is not."""
+"""The Faust app and its settings."""
 
 import asyncio
-import logging
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import faust
-from aiokafka.errors import KafkaError, KafkaTimeoutError
 
 from deadpan.streams.kafka.cluster import MAX_MESSAGE_BYTES, Cluster
 from deadpan.streams.kafka.fetching import Consumer
-from deadpan.streams.kafka.wire import Message
+from deadpan.streams.kafka.internals import Assignor, BaseApp
 
 
-class App(faust.App):
+class App(BaseApp):
     """A Faust app that reads through `Consumer`."""
 
-    logger = logging.getLogger("faust")
-
-    def _new_transport(self) -> Any:
-        transport: Any = super()._new_transport()
-        transport.Consumer = Consumer
-        return transport
+    consumer_class = Consumer
 
     @property
     def batch_consumer(self) -> Consumer:
@@ -35,39 +28,12 @@ class App(faust.App):
         super().on_rebalance_end()
         self.batch_consumer.recovered()
 
-    async def deliver(
-        self,
-        topic: str,
-        partition: int,
-        messages: Sequence[Message],
-        on_retry: Callable[[KafkaError], None],
-    ) -> list[range]:
-        """Send in order, for as long as it takes. Returns the offsets of each batch."""
-        producer: Any = self.producer._producer  # type: ignore[attr-defined]
-        offsets: list[range] = []
-        sent = 0
-        while sent < len(messages):
-            batch, now = producer.create_batch(), int(time.time() * 1000)
-            for index in range(sent, len(messages)):
-                key, value, headers = messages[index]
-                if batch.append(timestamp=now, key=key, value=value, headers=headers) is None:
-                    break
-            try:
-                delivery = await producer.send_batch(batch, topic, partition=partition)
-                first = (await delivery).offset
-            except KafkaError as error:
-                if not (error.retriable or isinstance(error, KafkaTimeoutError)):
-                    raise
-                on_retry(error)
-                await asyncio.sleep(0.5)
-            else:
-                offsets.append(range(first, first + batch.record_count()))
-                sent += batch.record_count()
-        return offsets
 
+def build_app(cluster: Cluster, folder: Path, assigned: Mapping[str, int]) -> App:
+    """An app with no agents yet, whose topics exist and whose state goes in `folder`.
 
-def build_app(cluster: Cluster, folder: Path) -> App:
-    """An app with no agents yet, whose topics exist and whose state goes in `folder`."""
+    Of the topics in `assigned`, only the first so many partitions are read.
+    """
     return App(
         cluster.settings.namespace,
         broker=[f"kafka://{address}" for address in cluster.addresses],
@@ -84,6 +50,9 @@ def build_app(cluster: Cluster, folder: Path) -> App:
         broker_max_poll_records=None,
         consumer_max_fetch_size=256 << 10,
         consumer_auto_offset_reset="earliest",
+        # The group's leader assigns new partitions when it learns of them.
+        consumer_metadata_max_age_ms=3000,
+        PartitionAssignor=partial(Assignor, most=assigned),
         producer_acks=-1,
         producer_compression_type="zstd",
         producer_max_batch_size=512 << 10,

@@ -1,24 +1,28 @@
 """Connects kafka-python's clients to the broker, with TLS and SASL."""
 
-import logging
 import re
 import ssl
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from threading import Event
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition, errors
+from kafka.net.compat import KafkaNetClient
+from kafka.net.manager import KafkaConnectionManager
+from kafka.net.selector import NetworkSelector
 
 from deadpan.errors import DeadpanError
 from deadpan.settings.kafka import Kafka
 from deadpan.streams.pipeline.health import RoleHealth, Stopped
 
-#: Of a message in the topics that Deadpan creates. A verdict may be many times its post's size.
+#: Of a message, where the cluster allows it. A verdict may be many times its post's size.
 MAX_MESSAGE_BYTES = 32 << 20
 REQUEST_MS = 10_000
 _CONNECT_MS = 15_000
 _HANG_UPS_TO_REFUSAL = 3
+_REFUSED_USER = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 _ADDRESS = re.compile(r"(\[[0-9a-fA-F:.]+\]|[\w.-]+):(\d{1,5})")
 
 T = TypeVar("T")
@@ -57,27 +61,13 @@ class Cluster:
 
     def admin(self) -> KafkaAdminClient:
         """Raises `DeadpanError` if the credentials or the certificate are refused."""
-        hang_ups = 0
-
-        def give_up_if_hopeless(failure: BaseException) -> None:
-            nonlocal hang_ups
-            # A broker hangs up as it refuses a user, and kafka-python may see only that.
-            if self.settings.sasl_user and "socket disconnected" in str(failure):
-                hang_ups += 1
-                if hang_ups < _HANG_UPS_TO_REFUSAL:
-                    return
-                failure = errors.SaslAuthenticationFailedError()
-            error = self._explain(failure)
-            if len(self.addresses) == 1 or not isinstance(error, BrokerUnavailable):
-                raise error from None
-
-        with self.explained(), _watching_connections(give_up_if_hopeless):
+        with self.explained():
             return self._connect(KafkaAdminClient)
 
     def producer(self, **options: Any) -> KafkaProducer:
         """A producer that keeps each partition's order, and waits for every replica."""
-        return KafkaProducer(
-            **self._options,
+        return self._connect(
+            KafkaProducer,
             **options,
             compression_type="zstd",
             max_request_size=MAX_MESSAGE_BYTES,
@@ -85,21 +75,19 @@ class Cluster:
             metrics_enabled=False,
         )
 
-    def consumer(self, topic: str, positions: Mapping[int, int | None]) -> KafkaConsumer:
-        """A consumer in no group, at these offsets or else at the beginning."""
+    def consumer(self, positions: Mapping[TopicPartition, int]) -> KafkaConsumer:
+        """A consumer in no group. Its `poll` raises if Kafka does not have one of these offsets."""
         consumer = self._connect(
             KafkaConsumer,
-            auto_offset_reset="earliest",
+            auto_offset_reset="none",
             enable_auto_commit=False,
             allow_auto_create_topics=False,
             metrics_enabled=False,
-            max_poll_records=2000,
             max_partition_fetch_bytes=256 << 10,
         )
-        consumer.assign([TopicPartition(topic, partition) for partition in positions])
+        consumer.assign(list(positions))
         for partition, offset in positions.items():
-            if offset is not None:
-                consumer.seek(TopicPartition(topic, partition), offset)
+            consumer.seek(partition, offset)
         return consumer
 
     @contextmanager
@@ -125,8 +113,9 @@ class Cluster:
         """kafka-python leaves a thread and its sockets behind each time that it fails to."""
         networks = []
 
-        def network(**settings: Any) -> Any:
-            networks.append(kind.DEFAULT_CONFIG["kafka_client"](**settings))
+        def network(**settings: Any) -> KafkaNetClient:
+            net = NetworkSelector(**settings)
+            networks.append(KafkaNetClient(net, _Connections(net, **settings)))
             return networks[-1]
 
         try:
@@ -137,46 +126,69 @@ class Cluster:
             raise
 
     def _explain(self, error: BaseException) -> DeadpanError:
-        where, cause = f"Kafka at {self.settings.broker}", str(error)
-        if re.search("CERTIFICATE|certificate", cause):
+        where = f"Kafka at {self.settings.broker}"
+        if cause := _refused_certificate(error):
             return DeadpanError(
                 f"TLS with {where} failed: {cause}. Check --kafka-ca, --kafka-cert, and that "
                 "--broker gives the name in the broker's certificate."
             )
-        if re.search("Sasl(Authentication|Mechanism)", cause):
+        if isinstance(error, _REFUSED_USER):
             return DeadpanError(
                 f"{where} refused the user {self.settings.sasl_user}. Check --sasl-user, the "
                 "password and --sasl-mechanism."
             )
+        if isinstance(error, errors.BrokerResponseError) and error.retriable:
+            return BrokerUnavailable(f"{where} is not ready: {type(error).__name__}.")
         passing = (errors.KafkaTimeoutError, errors.KafkaProtocolError, OSError)
         if getattr(error, "retriable", False) or isinstance(error, passing):
             return BrokerUnavailable(
                 f"Cannot reach {where}. Check that it is running, and whether it needs "
                 "--kafka-tls or --sasl-user."
             )
-        return DeadpanError(f"{where} answered: {cause}")
+        return DeadpanError(f"{where} answered: {error}")
 
 
-@contextmanager
-def _watching_connections(on_failure: Callable[[BaseException], None]) -> Iterator[None]:
-    """kafka-python retries until a bare time-out whatever is wrong, and tells only its log why."""
+class _Connections(KafkaConnectionManager):  # type: ignore[misc]
+    """Left alone, kafka-python retries its first connection until a bare time-out, whatever is
+    wrong. This raises the connection's own exception as soon as another try would be in vain."""
 
-    def note(record: logging.LogRecord) -> bool:
-        if str(record.msg).startswith("Bootstrap connection"):
-            for argument in record.args or ():
-                if isinstance(argument, BaseException):
-                    on_failure(argument)
-        return False
+    def __init__(self, net: NetworkSelector, **settings: Any) -> None:
+        super().__init__(net, **settings)
+        self._hang_ups = 0
+        self._hopeless: BaseException | None = None
 
-    logger = logging.getLogger("kafka.net.manager")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    logger.addFilter(note)
-    try:
-        yield
-    finally:
-        logger.removeFilter(note)
-        logger.setLevel(level)
+    def get_connection(self, node_id: object, *args: Any, **options: Any) -> Any:
+        if self.bootstrapped:
+            return super().get_connection(node_id, *args, **options)
+        if self._hopeless:
+            raise self._hopeless
+        connection = super().get_connection(node_id, *args, **options)
+        connection.init_future.add_errback(partial(self._failed, connection))
+        return connection
+
+    def _failed(self, connection: Any, error: BaseException) -> None:
+        greeted = connection.broker_version_data is not self.broker_version_data
+        if greeted and connection.sasl_enabled and isinstance(error, errors.KafkaConnectionError):
+            # A broker hangs up as it refuses a user, and kafka-python may see only that.
+            self._hang_ups += 1
+            if self._hang_ups >= _HANG_UPS_TO_REFUSAL:
+                self._hopeless = errors.SaslAuthenticationFailedError()
+        elif (
+            isinstance(error, _REFUSED_USER)
+            or _refused_certificate(error)
+            or len(self.config["bootstrap_servers"]) == 1
+        ):
+            self._hopeless = error
+
+
+def _refused_certificate(error: object) -> ssl.SSLError | None:
+    """The TLS error within this one, if either side would not accept the other's certificate."""
+    if isinstance(error, ssl.SSLError):
+        reason = getattr(error, "reason", None) or ""
+        return error if "CERTIFICATE" in reason or reason.endswith("UNKNOWN_CA") else None
+    if not isinstance(error, BaseException):
+        return None
+    return next(filter(None, map(_refused_certificate, (*error.args, error.__context__))), None)
 
 
 def _addresses(broker: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""How input reaches the agents. It rests on Faust's private parts, so Faust is pinned exactly.
+"""How input reaches the agents, and how their progress is committed.
 
 As it comes, Faust commits a batch that raised, can resume input before it has sought the
 committed offsets, and spends as much on a message as the fast model does on a post. Here:
@@ -12,30 +12,37 @@ import asyncio
 import heapq
 import logging
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
+from functools import partial
 from operator import attrgetter
-from typing import Any
 
+import kafka.errors
 from aiokafka import ConsumerRecord
-from aiokafka.errors import IllegalStateError, KafkaError, KafkaTimeoutError
-from faust.transport.drivers import aiokafka as driver
+from aiokafka.errors import IllegalStateError, KafkaError, OffsetOutOfRangeError
 from faust.types import TP
+from kafka import TopicPartition
 
-from deadpan.streams.kafka.wire import Received
+from deadpan.streams.kafka.internals import BaseConsumer, Records, Take
+from deadpan.streams.kafka.layout import Layout, View
+from deadpan.streams.kafka.table import ThreadTable
+from deadpan.streams.kafka.watch import Watch
+from deadpan.streams.kafka.wire import Received, size_of
 
-#: The broker gathers for this long, unless it has this much: a batch costs less than its posts.
-#: A shorter wait lengthens latency, because the fetches then crowd the scoring thread out.
-_FETCH_WAIT_MS = 30
-_FETCH_BYTES = 64 << 10
-#: aiokafka holds up every fetch this long for a partition whose agent is busy; 0.1 by default.
-_PREFETCH_SECONDS = 0.01
 _POLL_SECONDS_WHILE_BUSY = 0.01
 _POLL_SECONDS = 0.25
-_ANSWER_SECONDS = 10.0
+_SECONDS_BETWEEN_COMMITS = 1.0
+#: Kafka bounds a fetch by its compressed size, so a partition's is unpacked only this far at once.
+_UNPACKED_BYTES = 1 << 20
+_UNPACKED_AT_ONCE = 8
+_PASSING = (KafkaError, IllegalStateError, TimeoutError, kafka.errors.KafkaError)
 
 logger = logging.getLogger(__name__)
+
+
+class Overtaken(Exception):
+    """The topics changed under work in hand. It is dropped, and done again in the next epoch."""
 
 
 @dataclass
@@ -63,7 +70,7 @@ class Fetch:
         size = 0
         for record in self.records:
             portion.append(record)
-            size += 100 + len(record.value or b"")
+            size += size_of(record)
             if size >= self.stage.portion_bytes:
                 yield portion
                 portion, size = [], 0
@@ -71,72 +78,49 @@ class Fetch:
             yield portion
 
 
-class _Thread(driver.AIOKafkaConsumerThread):
-    logger = logging.getLogger("faust")
-
-    def _create_worker_consumer(self, transport: Any) -> Any:
-        consumer = super()._create_worker_consumer(transport)
-        consumer._fetch_max_wait_ms, consumer._fetch_min_bytes = _FETCH_WAIT_MS, _FETCH_BYTES
-        return consumer
-
-    async def on_start(self) -> None:
-        await super().on_start()
-        self._ensure_consumer()._fetcher._prefetch_backoff = _PREFETCH_SECONDS
-
-    async def _commit(self, offsets: Mapping[TP, int]) -> bool:
-        """Faust's ends the worker on a failure, though a commit that is missed costs little."""
-        try:
-            await self._ensure_consumer().commit({_plain(tp): at for tp, at in offsets.items()})
-        except (KafkaError, IllegalStateError):
-            return False
-        return True
-
-    async def rewind(self, partitions: Iterable[TP]) -> dict[TP, int]:
-        """Seek the committed offsets. Faust's seek passes over partitions that have none."""
-        consumer, partitions = self._ensure_consumer(), list(map(_plain, partitions))
-        offsets = dict(await consumer.beginning_offsets(partitions)) if partitions else {}
-        for tp in partitions:
-            committed = await consumer.committed(tp)
-            if committed is not None and committed < offsets[tp]:
-                details = {**tp._asdict(), "messages": offsets[tp] - committed}
-                logger.error("Kafka deleted messages before they were read", extra=details)
-            offsets[tp] = max(offsets[tp], committed or 0)
-            consumer.seek(tp, offsets[tp])
-        return offsets
-
-    async def extents(self, partitions: Iterable[TP]) -> dict[TP, tuple[int, int]]:
-        """Each partition's position and end."""
-        consumer, partitions = self._ensure_consumer(), list(map(_plain, partitions))
-        if not partitions and not await consumer._client.force_metadata_update():
-            raise KafkaTimeoutError
-        ends = await consumer.end_offsets(partitions) if partitions else {}
-        return {tp: (await consumer.position(tp), end) for tp, end in ends.items()}
-
-
-class Consumer(driver.Consumer):
+class Consumer(BaseConsumer):
     """An epoch is the time between rebalances. What was fetched in another is fetched again."""
 
-    logger = logging.getLogger("faust")
-    _thread: _Thread
-
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.stages: Sequence[Stage] = ()
+    def connect(self, stages: Sequence[Stage], watch: Watch, table: ThreadTable) -> None:
+        """Call it before the app starts."""
+        self.stages = stages
         self.epoch = 0
         #: Whether the table is recovered and input may be handled.
         self.open = False
         #: When recovery last read something, by `time.monotonic`.
         self.last_restored = float("-inf")
-        self._closing = False
+        #: Partitions of the table whose changelog was deleted, and that must be logged again.
+        self.unlogged: set[int] = set()
+        self._watch = watch
+        self._table = table
+        #: The cluster as it was when this epoch began.
+        self._view = watch.view
+        self._assigned: set[TP] = set()
         self._generation: int | None = None
-        self._recovered = False
+        self._recovered = self._closing = self._adrift = False
         self._done: dict[TP, int] = {}
+        self._committed: dict[TP, int] = {}
+        self._committing = asyncio.Lock()
+        self._next_skip = 0.0
+
+    @property
+    def layout(self) -> Layout:
+        """The topics as they were when this epoch began."""
+        return self._view.layout
+
+    @property
+    def overtaken(self) -> bool:
+        """Whether this epoch must end, since the topics are no longer as it found them."""
+        return self._adrift or self._watch.view.layout != self.layout
 
     @asynccontextmanager
     async def working(self, stage: Stage, epoch: int) -> AsyncIterator[bool]:
         """Hold rebalances off. Gives False if the epoch is over, and no work may be done."""
         async with stage.lock:
-            yield self.open and epoch == self.epoch
+            try:
+                yield self.open and epoch == self.epoch
+            except Overtaken:
+                self.abandon()
 
     def finish(self, records: Iterable[Received]) -> None:
         """Let these records be committed. Call it in order, within `working`."""
@@ -145,28 +129,22 @@ class Consumer(driver.Consumer):
 
     def release(self, fetch: Fetch) -> None:
         """Ask for the stage's next fetch."""
-        if fetch.epoch == self.epoch:
+        if fetch.epoch == self.epoch and self.open:
             fetch.stage.busy = False
 
-    def partitions(self, stage: Stage) -> set[TP]:
+    def partitions(self, stage: Stage) -> list[TopicPartition]:
         """Those of the stage's partitions that are this worker's."""
-        return {tp for tp in self.assignment() if tp.topic in stage.topics}
+        return [TopicPartition(*tp) for tp in self._assigned if tp.topic in stage.topics]
 
-    async def lags(self) -> dict[str, int]:
-        """Each stage's messages that are not done. It asks the broker, and so may raise."""
-        owned = {stage.name: self.partitions(stage) for stage in self.stages}
-        # Not through Faust's queue of calls, where it could keep a commit waiting.
-        asking = self._thread.extents(set().union(*owned.values()))
-        answer = asyncio.run_coroutine_threadsafe(asking, self._thread.thread_loop)
-        extents = await asyncio.wait_for(asyncio.wrap_future(answer), _ANSWER_SECONDS)
-        lags = dict.fromkeys(owned, 0)
-        for stage in self.stages:
-            for tp in owned[stage.name]:
-                position, end = extents[tp]
-                # Its position is past what is in hand, but also past transactions' markers.
-                start = self._done.get(tp, position) if stage.busy else position
-                lags[stage.name] += max(0, end - start)
-        return lags
+    def progress(self, stage: Stage, view: View) -> dict[TopicPartition, int]:
+        """The first offset that is not done, in each of the stage's partitions that is here."""
+        done = self._done if view.layout == self.layout else {}
+        here = [tp for tp in self.partitions(stage) if tp in view.starts]
+        return {tp: done.get(TP(*tp), view.resume(tp)) for tp in here}
+
+    def abandon(self) -> None:
+        """Do no more in this epoch, and begin another."""
+        self.open, self._recovered, self._adrift = False, False, True
 
     def halt(self) -> None:
         """Let no more work begin, in this epoch or any other."""
@@ -177,12 +155,21 @@ class Consumer(driver.Consumer):
         self.halt()
         await self._end_epoch()
 
+    async def keep_up(self) -> None:
+        """Until cancelled, commit what is done, and end any epoch that has been overtaken."""
+        while True:
+            await asyncio.sleep(_SECONDS_BETWEEN_COMMITS)
+            await self._commit_done()
+            if self._generation is not None and self.overtaken:
+                self.abandon()
+                with suppress(*_PASSING):
+                    await self.rejoin()
+
     def recovered(self) -> None:
         """Let input flow, unless another rebalance has overtaken the recovery that ended."""
-        current = self._recovery._generation_id == self._generation
-        self._recovered = current and not self._recovery.signal_recovery_start.is_set()
-        # Faust does not call `_getmany` for a worker that has no partitions.
-        self.open = self._recovered and not self._closing and not self.assignment()
+        self._recovered = self.recovery_is_for(self._generation) and not self._adrift
+        # Faust does not ask for the events of a worker that has no partitions.
+        self.open = self._recovered and not self._closing and not self._assigned
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         await self._end_epoch()
@@ -190,38 +177,32 @@ class Consumer(driver.Consumer):
 
     async def on_partitions_assigned(self, assigned: set[TP], generation_id: int = 0) -> None:
         await self._end_epoch()
-        self._generation = generation_id
+        try:
+            await self._begin_epoch(assigned, generation_id)
+        except Exception as error:  # aiokafka would log it and go on.
+            await self.app.crash(error)
         await super().on_partitions_assigned(assigned, generation_id)
 
-    async def _end_epoch(self) -> None:
-        self.open, self._recovered, self._generation = False, False, None
-        self.epoch += 1
-        async with AsyncExitStack() as locks:
-            for stage in self.stages:
-                await locks.enter_async_context(stage.lock)
-                stage.busy = False
-            if self._done:
-                await self.force_commit()
-            self._done = {}
-
-    def _new_consumer_thread(self) -> _Thread:
-        return _Thread(self, loop=self.loop, beacon=self.beacon)
-
-    async def _getmany(self, active_partitions: set[TP] | None, timeout: float) -> Any:
+    async def next_events(self, active: set[TP]) -> Records:
         await self._open_if_recovered()
-        epoch, flowing, active = self.epoch, self.open, active_partitions or set()
-        wanted = {tp for tp in active if self._is_changelog_tp(tp)}
+        await self._skip_markers()
+        epoch, flowing, changelog = self.epoch, self.open, self.layout.names.changelog
+        wanted = {tp for tp in active if tp.topic == changelog}
         for stage in self.stages:
             if flowing and not stage.busy:
-                wanted |= {tp for tp in active if tp.topic in stage.topics}
+                wanted |= {tp for tp in active if tp.topic in stage.topics and tp in self._done}
         busy = not flowing or any(stage.busy for stage in self.stages)
         timeout = _POLL_SECONDS_WHILE_BUSY if busy else _POLL_SECONDS
         if not wanted:  # aiokafka would take that to mean all of them.
             await asyncio.sleep(timeout)
             return {}
-        fetched = await super()._getmany(wanted, timeout)
+        try:
+            fetched = await self.fetch(partial(_gather, wanted, timeout))
+        except OffsetOutOfRangeError:
+            self.abandon()
+            return {}
 
-        events = {tp: records for tp, records in fetched.items() if self._is_changelog_tp(tp)}
+        events = {tp: records for tp, records in fetched.items() if tp.topic == changelog}
         if events:
             self.last_restored = time.monotonic()
         for stage in self.stages if epoch == self.epoch else ():
@@ -232,51 +213,93 @@ class Consumer(driver.Consumer):
                 events[tp] = [_carrier(part[-1], Fetch(stage, epoch, records))]
         return events
 
+    async def _begin_epoch(self, assigned: set[TP], generation: int) -> None:
+        # The offsets must be those that the last owners committed as they left.
+        asked = self._watch.hurry()
+        while (view := self._watch.view).began < asked:
+            if self._closing:
+                return
+            await asyncio.sleep(_POLL_SECONDS_WHILE_BUSY)
+        changelog, self.unlogged = view.layout.names.changelog, set()
+        for tp in assigned:
+            if tp.topic == changelog:
+                partition = await self._table.take_up(tp.partition, generation)
+                identity, end = view.layout.topics[changelog].id, view.ends[TopicPartition(*tp)]
+                if partition.attach(identity, end, up_to_date=tp in self._assigned):
+                    self.unlogged.add(tp.partition)
+        self._view, self._assigned = view, set(assigned)
+        self._generation, self._adrift = generation, False
+
+    async def _end_epoch(self) -> None:
+        self.open, self._recovered, self._generation = False, False, None
+        self.epoch += 1
+        self.allow_resets()
+        async with AsyncExitStack() as locks:
+            for stage in self.stages:
+                await locks.enter_async_context(stage.lock)
+                stage.busy = False
+            await self._commit_done()
+            self._done, self._committed = {}, {}
+
+    async def _commit_done(self) -> None:
+        """A commit that is missed costs little: the next makes up for it, or work is repeated."""
+        async with self._committing:
+            news = {tp: at for tp, at in self._done.items() if self._committed.get(tp) != at}
+            if news:
+                with suppress(*_PASSING):
+                    stamp = self.layout.stamp
+                    await self.commit_offsets({tp: (news[tp], stamp(tp.topic)) for tp in news})
+                    self._committed |= news
+
     async def _open_if_recovered(self) -> None:
-        epoch = self.epoch
-        if self._recovered and not (self.open or self._closing):
-            partitions = {tp for stage in self.stages for tp in self.partitions(stage)}
-            with suppress(KafkaError, IllegalStateError):
-                whole = await self._table_is_whole()
-                offsets = await self._thread.call_thread(self._thread.rewind, partitions)
-                if epoch == self.epoch and not whole:
-                    logger.warning("Recovery ended early; repeating it")
-                    self._recovered = False
-                    self._recovery.signal_recovery_start.set()
-                elif epoch == self.epoch and not self._closing:
-                    self._done = {TP(*tp): offset for tp, offset in offsets.items()}
-                    for tp in partitions:
-                        self._read_offset[tp] = None
-                    self.open = True
+        if not self._recovered or self.open or self._closing:
+            return
+        epoch, view = self.epoch, self._view
+        offsets = {TP(*tp): at for s in self.stages for tp, at in self.progress(s, view).items()}
+        with suppress(*_PASSING):
+            for partition in (TopicPartition(*tp) for tp in offsets):
+                if (due := view.due(partition)) < view.starts[partition]:
+                    await asyncio.to_thread(self._watch.report_expired, view, partition, due)
+            whole = await self._table_is_whole()
+            if epoch == self.epoch and not whole:
+                logger.warning("Recovery ended early; repeating it")
+                self._recovered = False
+                self.repeat_recovery()
+            elif epoch == self.epoch:
+                await self.seek_all(offsets)
+                if epoch != self.epoch:
+                    self.allow_resets()
+                elif self._recovered and not self._closing:
+                    self._done, self.open = offsets, True
 
     async def _table_is_whole(self) -> bool:
         """Faust takes a time-out in recovery for success, and a deposed worker may write late."""
-        tables = dict(self._recovery.tp_to_table)
-        changelogs = [tp for tp in self.assignment() if tp in tables]
+        changelogs = [tp for tp in self._assigned if tp.topic == self.layout.names.changelog]
         epoch, ends = self.epoch, await self.highwaters(*changelogs) if changelogs else {}
-        if epoch != self.epoch:
-            return False
-        applied = {tp: tables[tp].persisted_offset(tp) for tp in changelogs}
-        return all(ends[tp] <= (0 if last is None else last + 1) for tp, last in applied.items())
+        return epoch == self.epoch and all(
+            ends[tp] <= self._table.partition(tp.partition).next_offset for tp in changelogs
+        )
 
-    @property
-    def _recovery(self) -> Any:
-        return self.app.tables.recovery  # type: ignore[attr-defined]
-
-    def _filter_committable_offsets(self, tps: Iterable[TP]) -> dict[TP, int]:
-        self._acked.clear()
-        self._acked_index.clear()
-        return {tp: at for tp, at in self._done.items() if at and self._should_commit(tp, at)}
-
-    async def _add_gap(self, tp: TP, offset_from: int, offset_to: int) -> None:
-        """Offsets are done in order, so those between two events need no record."""
-
-    def verify_event_path(self, now: float, tp: TP) -> None:
-        """Faust's warnings of slowness assume an event for each message."""
+    async def _skip_markers(self) -> None:
+        """Transactions leave offsets that hold no message, which must not look like a backlog."""
+        if self.open and time.monotonic() >= self._next_skip:
+            self._next_skip = time.monotonic() + _SECONDS_BETWEEN_COMMITS
+            idle = {topic for stage in self.stages if not stage.busy for topic in stage.topics}
+            epoch = self.epoch
+            with suppress(*_PASSING):
+                positions = await self.positions([tp for tp in self._done if tp.topic in idle])
+                if epoch == self.epoch:
+                    self._done |= positions
 
 
-def _plain(tp: TP) -> Any:
-    return driver.ensure_aiokafka_TP(tp)
+async def _gather(partitions: set[TP], timeout: float, take: Take) -> Records:
+    fetched = dict(await take(partitions, timeout, 1))
+    for partition in partitions if fetched else ():
+        size = sum(map(size_of, fetched.get(partition, ())))
+        while size < _UNPACKED_BYTES and (more := await take([partition], 0, _UNPACKED_AT_ONCE)):
+            fetched.setdefault(partition, []).extend(more[partition])
+            size += sum(map(size_of, more[partition]))
+    return fetched
 
 
 def _carrier(last: Received, fetch: Fetch) -> Received:

@@ -4,29 +4,39 @@ It is in no consumer group. Its offsets are committed with the rows that they st
 database gets every verdict, and a new one is filled from what the topic still holds.
 """
 
+import copy
 import logging
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from functools import partial
 from threading import Event
 
 import msgspec
-from kafka import KafkaConsumer
+from kafka import KafkaConsumer, TopicPartition, errors
 
 from deadpan.metrics import Metrics
 from deadpan.records import Turn, Verdict
-from deadpan.streams.kafka.cluster import Cluster
-from deadpan.streams.kafka.shared import Installation
-from deadpan.streams.kafka.topics import Topics
-from deadpan.streams.kafka.wire import Received, check_message_format, origin_of, read_verdict
+from deadpan.streams.kafka.cluster import REQUEST_MS, BrokerUnavailable, Cluster
+from deadpan.streams.kafka.installation import Installation
+from deadpan.streams.kafka.layout import Redo, View
+from deadpan.streams.kafka.place import Place
+from deadpan.streams.kafka.watch import Watch
+from deadpan.streams.kafka.wire import (
+    Received,
+    check_message_format,
+    origin_of,
+    read_verdict,
+    size_of,
+)
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.storing import Storage
 
-_SECONDS_BETWEEN_CHECKS = 2.0
 #: Each commit waits for the disk, so verdicts are given this long to gather.
 _SECONDS_BETWEEN_COMMITS = 0.03
 _DRAIN_SECONDS = 5.0
-_SCHEMA = """CREATE TABLE IF NOT EXISTS state_offsets (
-    installation TEXT, partition INTEGER, offset INTEGER, PRIMARY KEY (installation, partition))"""
+_BATCH_BYTES = 2 << 20
+#: Kafka bounds a fetch by its compressed size, so it is unpacked this many messages at a time.
+_UNPACKED_AT_ONCE = 200
 
 logger = logging.getLogger(__name__)
 
@@ -37,110 +47,184 @@ class Recorder:
     def __init__(
         self,
         cluster: Cluster,
-        topics: Topics,
+        watch: Watch,
         installation: Installation,
         storage: Storage,
         metrics: Metrics,
         health: RoleHealth,
     ) -> None:
         self._cluster = cluster
-        self._topics = topics
+        self._watch = watch
         self._installation = installation
-        self._identity = ""
-        self._models: set[str] = set()
         self._storage = storage
         self._metrics = metrics
         self._health = health
-        self._next_check = 0.0
+        self._models: set[str] = set()
+        self._gaps_stored = 0
+        self._place = Place("")
+        #: A view that the recorder has yet to catch up with, and when it did.
+        self._goal: View | None = None
+        self._goal_reached: float | None = None
         #: When what is being stored reached the topic, or else when nothing was left.
         self._up_to = 0.0
-        metrics.lag.labels("record")
+        metrics.lag.labels("record").set_function(lambda: self._lag(watch.view))
         metrics.lag_seconds.labels("record").set_function(self._lag_seconds)
-        self._behind = False
 
     def run(self, stop: Event) -> None:
         """Record until told to stop, and then briefly what is left."""
-        self._cluster.persist(lambda: self._record(stop), self._health, stop)
+        while not stop.is_set():
+            self._cluster.persist(partial(self._record, stop), self._health, stop)
 
     def _record(self, stop: Event) -> None:
-        topic = self._topics.verdicts
-        self._identity = self._identity or self._installation.identity()
-        positions = dict.fromkeys(range(self._topics.partitions[topic]))
-        positions |= self._storage.persist(self._stored_offsets)
-        with closing(self._cluster.consumer(topic, positions)) as consumer:
-            for tp, first in consumer.beginning_offsets(list(consumer.assignment()), 3000).items():
-                if (stored := positions[tp.partition]) is not None and stored < first:
-                    details = {**tp._asdict(), "messages": first - stored}
-                    logger.error("Kafka deleted messages before they were read", extra=details)
-            while not stop.is_set():
-                if time.monotonic() >= self._next_check:
-                    self._check_lag(consumer)
+        """Returns early if the topics change, or if Kafka deletes what is next."""
+        view = self._find_place()
+        offsets = {p: self._place.due(p) or 0 for p in _partitions(view)}
+        consumer = self._cluster.consumer(offsets)
+        with closing(consumer), suppress(errors.OffsetOutOfRangeError):
+            while not stop.is_set() and self._watch.view.layout == view.layout:
                 began = time.monotonic()
-                self._copy(consumer)
+                self._copy(consumer, view)
+                self._take_stock(view)
                 self._storage.prune_if_due()
                 time.sleep(max(0, began + _SECONDS_BETWEEN_COMMITS - time.monotonic()))
-            deadline = time.monotonic() + _DRAIN_SECONDS
-            while time.monotonic() < deadline and self._check_lag(consumer):
-                self._copy(consumer)
+            if stop.is_set():
+                self._drain(consumer, view)
 
-    def _check_lag(self, consumer: KafkaConsumer) -> int:
-        self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
-        ends = consumer.end_offsets(list(consumer.assignment()), 3000)
-        lag = sum(max(0, end - (consumer.position(tp, 3000) or 0)) for tp, end in ends.items())
-        self._metrics.lag.labels("record").set(lag)
-        self._behind = lag > 0
-        if not lag:
+    def _drain(self, consumer: KafkaConsumer, view: View) -> None:
+        deadline, last = time.monotonic() + _DRAIN_SECONDS, self._fresh_view()
+        while last.layout == view.layout and self._lag(last) and time.monotonic() < deadline:
+            self._copy(consumer, view)
+
+    def _find_place(self) -> View:
+        """Mend or report whatever has become of the messages that are still to be stored."""
+        store, identity = self._storage.store, self._installation.identity()
+        place = self._storage.persist(lambda: Place.load(store, identity))
+        view = self._fresh_view()
+        remade = place.remade(view)
+        if remade or (not place.topic_ids and self._watch.awaits_redo(view.layout)):
+            self._watch.request_redo(view.layout, place.scored)
+            if (after := self._fresh_view()).layout.topics != view.layout.topics:
+                raise BrokerUnavailable("The topics are changing.")
+            view = after
+        for topic in remade:
+            del place.offsets[topic]
+        offsets = {}
+        for partition in _partitions(view):
+            if (due := place.due(partition)) is not None:
+                self._watch.report_expired(view, partition, due)
+            offsets[partition] = max(due or 0, view.starts[partition])
+        place.move_to(view.layout, offsets)
+        self._storage.persist(lambda: place.save(store))
+        self._place, self._goal, self._goal_reached = place, None, None
+        return view
+
+    def _fresh_view(self) -> View:
+        asked = self._watch.hurry()
+        while (view := self._watch.view).began < asked:
+            if time.monotonic() > asked + _DRAIN_SECONDS:
+                raise BrokerUnavailable(self._watch.obstacle or "Kafka does not answer.")
+            time.sleep(0.01)
+        return view
+
+    def _take_stock(self, reading: View) -> None:
+        view, store = self._watch.view, self._storage.store
+        if view.layout != reading.layout:
+            return
+        if not self._watch.current:
+            self._health.blocked(self._watch.obstacle or "Kafka does not answer.")
+        elif not self._lag(view):
             self._up_to = time.time()
             self._health.beat()
+        for gap in self._installation.gaps(after=self._gaps_stored):
+            self._storage.persist(partial(store.add_gap, gap))
+            self._gaps_stored += 1
+        self._note_scored(view)
+
+    def _note_scored(self, view: View) -> None:
+        """Keep track of how far back the workers would have to go if the topics were deleted."""
+        goal = self._goal = self._goal or view
+        if self._goal_reached is None:
+            self._goal_reached = None if self._lag(goal) else time.monotonic()
+        # Only a later view shows that what was read came from the goal's own topics.
+        elif view.began > self._goal_reached:
+            topic = goal.layout.names.conversations
+            offsets = {p.partition: goal.due(p) for p in goal.layout.partitions([topic])}
+            scored = Redo(goal.layout.topics[topic].id, offsets)
+            if scored != self._place.scored:
+                self._place.scored = scored
+                self._storage.persist(partial(self._place.save, self._storage.store))
+            self._goal, self._goal_reached = None, None
+
+    def _lag(self, view: View) -> int:
+        place, lag = self._place, 0
+        for partition in _partitions(view):
+            same = place.topic_ids.get(partition.topic) == view.layout.topics[partition.topic].id
+            due = place.due(partition) if same else None
+            lag += max(0, view.ends[partition] - max(due or 0, view.starts[partition]))
         return lag
 
     def _lag_seconds(self) -> float:
-        return max(0.0, time.time() - self._up_to) if self._behind and self._up_to else 0.0
+        behind = self._up_to and self._lag(self._watch.view)
+        return max(0.0, time.time() - self._up_to) if behind else 0.0
 
-    def _copy(self, consumer: KafkaConsumer) -> None:
-        fetched: dict[object, list[Received]] = consumer.poll(200)
-        if not fetched:
+    def _copy(self, consumer: KafkaConsumer, view: View) -> None:
+        records = _poll(consumer)
+        if not records:
+            if self._lag(self._watch.view):  # Compaction may have taken a partition's last message.
+                at = {p: consumer.position(p, REQUEST_MS) for p in _partitions(view)}
+                self._place.move_to(view.layout, {p: at[p] for p in at if at[p] is not None})
             return
-        oldest = min(records[0].timestamp for records in fetched.values()) / 1000
-        self._up_to = max(self._up_to, oldest)
+        self._up_to = max(self._up_to, min(record.timestamp for record in records) / 1000)
         verdicts: list[Verdict] = []
         turns: list[Turn] = []
         erased: list[str] = []
-        offsets = []
-        for records in fetched.values():
-            offsets.append((self._identity, records[-1].partition, records[-1].offset + 1))
-            for record in records:
-                check_message_format(record)
-                try:
-                    if record.value is None:
-                        erased.append((record.key or b"").decode())
-                    else:
-                        verdict, context = read_verdict(record)
-                        verdicts.append(verdict)
-                        turns += context
-                except (msgspec.DecodeError, UnicodeDecodeError):
-                    logger.error("Skipped what is no verdict", extra={"at": origin_of(record)})
+        for record in records:
+            check_message_format(record)
+            try:
+                if record.value is None:
+                    erased += [record.key.decode()] if record.key else []
+                else:
+                    verdict, context = read_verdict(record)
+                    verdicts.append(verdict)
+                    turns += context
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                logger.error("Skipped what is no verdict", extra={"at": origin_of(record)})
 
         for version in {verdict.versions.model for verdict in verdicts} - self._models:
             if calibration := self._installation.calibration(version):
                 self._storage.note_model(version, calibration)
             self._models.add(version)
 
+        place = copy.deepcopy(self._place)
+        place.move_to(
+            view.layout, {TopicPartition(r.topic, r.partition): r.offset + 1 for r in records}
+        )
+
         def write() -> int:
             store = self._storage.store
-            with store.transaction() as db:
+            with store.transaction():
                 new = store.add(verdicts, turns)
                 store.erase(erased)
-                db.conn.executemany("REPLACE INTO state_offsets VALUES (?, ?, ?)", offsets)
+                place.save(store)
             return len(new)
 
-        was_behind, self._behind = self._behind, True
         self._metrics.stored.inc(self._storage.persist(write))
-        self._behind = was_behind
+        self._place = place
         self._health.beat()
 
-    def _stored_offsets(self) -> dict[int, int]:
-        with self._storage.store.transaction() as db:
-            db.execute(_SCHEMA)
-            query = "SELECT partition, offset FROM state_offsets WHERE installation = ?"
-            return dict(db.execute(query, (self._identity,)).fetchall())
+
+def _partitions(view: View) -> list[TopicPartition]:
+    return view.layout.partitions(view.layout.names.recorded)
+
+
+def _poll(consumer: KafkaConsumer) -> list[Received]:
+    records: list[Received] = []
+    size = 0
+    while size < _BATCH_BYTES:
+        fetched = consumer.poll(0 if records else 200, _UNPACKED_AT_ONCE)
+        more = [record for part in fetched.values() for record in part]
+        records += more
+        size += sum(map(size_of, more))
+        if len(more) < _UNPACKED_AT_ONCE:
+            break
+    return records

@@ -1,12 +1,11 @@
-"""What Deadpan's messages hold, and which partition each belongs in.
+"""What Deadpan's messages hold.
 
 Messages between agents carry many posts each, because Kafka's clients charge by the message.
 """
 
 import logging
 import math
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
@@ -14,7 +13,6 @@ from msgspec import Struct
 
 from deadpan.records import Conversation, Notice, Post, Reject, Turn, Verdict
 from deadpan.streams.formats import decode_message
-from deadpan.streams.kafka.cluster import MAX_MESSAGE_BYTES
 from deadpan.streams.pipeline.linking.state import FORMAT, check_format
 
 #: The header that marks a message as Deadpan's own, and gives its format.
@@ -37,6 +35,10 @@ class Message(NamedTuple):
     headers: list[tuple[str, bytes]]
 
 
+#: Has Kafka close a segment that is due, so that it can be compacted. It names no post.
+ROLL = Message(b"", None, [])
+
+
 class Bundle(Struct, Generic[T], array_like=True):
     """Items, and when the first of them reached Kafka, in seconds since the epoch."""
 
@@ -50,31 +52,6 @@ _POSTS = msgspec.msgpack.Decoder(Bundle[Post | Notice])
 _CONVERSATIONS = msgspec.msgpack.Decoder(Bundle[Conversation | str])
 _VERDICT = msgspec.json.Decoder(Verdict)
 _TURNS = msgspec.json.Decoder(list[Turn])
-
-
-def partition_of(key: str, partitions: int) -> int:
-    """Part of the stored format: changing it would part threads from their state."""
-    return zlib.crc32(key.encode()) % partitions
-
-
-def state_partitions(record: Post | Notice, partitions: int) -> Sequence[int]:
-    """Where the state of a record's thread is. The first partition passes a post on.
-
-    Reddit names the thread in every post, so it is spread by thread. Tweets, statuses and delete
-    notices may name none, so each other source has one partition, which finds threads by
-    following parents. Only linking is confined by this; scoring is spread by post.
-    """
-    if record.source != "reddit":
-        return [partition_of(record.source, partitions)]
-    if isinstance(record, Notice):
-        return range(partitions)
-    if record.thread_id is not None and record.thread_id.startswith("t3_"):
-        return [partition_of(record.thread_id, partitions)]
-    home = partition_of(record.source, partitions)
-    if record.id.startswith("t3_"):
-        # A submission is context in both, since a table of its comments may name no thread.
-        return list(dict.fromkeys([partition_of(record.id, partitions), home]))
-    return [home]
 
 
 def published(record: Post | Notice) -> Message:
@@ -92,25 +69,35 @@ def read_input(received: Received) -> Sequence[Post | Notice | Reject]:
     return decode_message(received.value, origin_of(received))
 
 
-def rejected(reject: Reject) -> Message:
-    """The original bytes, with the reason and the origin in headers."""
+def rejected(reject: Reject, limit: int) -> Message:
+    """The reason and the origin in headers, and as many of the original bytes as fit a topic.
+
+    A reject that is known to hold a post has none: no removal could reach them in that topic.
+    """
     details = {"reason": reject.reason, "origin": reject.origin}
     headers = [(name, text.encode(errors="replace")) for name, text in details.items()]
-    return Message(None, reject.raw[: MAX_MESSAGE_BYTES // 2], headers)
+    raw = b"" if reject.post_ids or reject.authors else reject.raw[: limit // 2]
+    return Message(None, raw, headers)
 
 
-def bundled(items: Iterable[Post | Notice | Conversation | str], arrived: float) -> list[Message]:
-    """Items in as few messages as keep each of a modest size."""
-    bundles: list[list[msgspec.Raw]] = []
-    size = _BUNDLE_BYTES
+def bundled(
+    items: Iterable[Post | Notice | Conversation | str], arrived: float
+) -> Iterator[Message]:
+    """Items in as few messages as keep each of a modest size.
+
+    Each is made as it is sent, since a few bytes of reply may bring a very long parent along.
+    """
+    bundle: list[msgspec.Raw] = []
+    size = 0
     for item in items:
         packed = _pack(item)
-        if size + len(packed) > _BUNDLE_BYTES:
-            bundles.append([])
-            size = 0
-        bundles[-1].append(msgspec.Raw(packed))
+        if bundle and size + len(packed) > _BUNDLE_BYTES:
+            yield Message(None, _pack(Bundle(arrived, bundle)), [FORMAT_HEADER])
+            bundle, size = [], 0
+        bundle.append(msgspec.Raw(packed))
         size += len(packed)
-    return [Message(None, _pack(Bundle(arrived, raw)), [FORMAT_HEADER]) for raw in bundles]
+    if bundle:
+        yield Message(None, _pack(Bundle(arrived, bundle)), [FORMAT_HEADER])
 
 
 def read_posts(received: Received) -> Bundle[Post | Notice]:
@@ -154,6 +141,11 @@ def _read_bundle(received: Received, decoder: msgspec.msgpack.Decoder[Bundle[T]]
     except (msgspec.DecodeError, UnicodeDecodeError):
         logger.error("Skipped a message that is not Deadpan's", extra={"at": origin_of(received)})
         return Bundle(math.inf, [])
+
+
+def size_of(received: Received) -> int:
+    """Roughly what a message takes in memory."""
+    return 100 + len(received.value or b"")
 
 
 def origin_of(received: Received) -> str:

@@ -2,7 +2,7 @@
 
     inputs -> intake -> posts -> link -> conversations -> score -> verdicts
 
-Only `link` has state. Each agent delivers its output before its input may be committed.
+Only `link` has state. `commit` has the order in which their work is made safe.
 """
 
 import asyncio
@@ -18,25 +18,33 @@ from threading import Event
 from typing import Any
 
 import faust
+from aiokafka.errors import InvalidSessionTimeoutError
 
+from deadpan.errors import DeadpanError
 from deadpan.metrics import Metrics
 from deadpan.records import Conversation, Notice, Post
 from deadpan.settings.daemon import Daemon
-from deadpan.streams.kafka import wire
+from deadpan.streams.kafka import routing, wire
 from deadpan.streams.kafka.app import build_app
+from deadpan.streams.kafka.backlog import WaitClock
 from deadpan.streams.kafka.cluster import Cluster
-from deadpan.streams.kafka.fetching import Consumer, Fetch, Stage
+from deadpan.streams.kafka.commit import Committer, Work
+from deadpan.streams.kafka.fetching import Fetch, Stage
 from deadpan.streams.kafka.monitor import Monitor
 from deadpan.streams.kafka.table import ThreadTable
-from deadpan.streams.kafka.topics import Topics
-from deadpan.streams.kafka.wire import Message, Received
+from deadpan.streams.kafka.watch import Watch
+from deadpan.streams.kafka.wire import Received
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.intake import Intake
-from deadpan.streams.pipeline.linking.linker import Linker, Step, payload_turns
+from deadpan.streams.pipeline.linking.linker import Linker, Step
+from deadpan.streams.pipeline.linking.state import VERSION
 from deadpan.streams.pipeline.scoring import Judge
 
 _TICK_SECONDS = 0.25
 SCRUB_SECONDS = 24 * 3600.0
+#: Segments are closed this many times within a topic's compaction lag, and soon after a start.
+_ROLLS = 24
+_FIRST_ROLL_SECONDS = 300.0
 
 Handler = Callable[[list[Received]], Awaitable[None]]
 logger = logging.getLogger(__name__)
@@ -48,7 +56,7 @@ class Worker:
     def __init__(
         self,
         cluster: Cluster,
-        topics: Topics,
+        watch: Watch,
         daemon: Daemon,
         folder: Path,
         intake: Intake,
@@ -56,28 +64,31 @@ class Worker:
         metrics: Metrics,
         health: RoleHealth,
     ) -> None:
-        self._topics = topics
+        self._watch = watch
         self._daemon = daemon
         self._intake = intake
         self._judge = judge
         self._metrics = metrics
-        self._health = health
         self._scoring = ThreadPoolExecutor(1, "scoring")
         self._failure: BaseException | None = None
         self._linkers: dict[int, Linker] = {}
         self._linkers_epoch = -1
+        self._clock = WaitClock(daemon.parent_wait_seconds)
 
-        self._app = build_app(cluster, folder)
-        self._table = ThreadTable(self._app, topics.partitions[topics.changelog])
+        layout = watch.view.layout
+        topics, shards = layout.names, layout.used[layout.names.changelog]
+        self._app = build_app(cluster, folder, {topics.posts: shards, topics.changelog: shards})
+        self._table = ThreadTable(self._app, shards)
         self._link_stage = Stage("link", [topics.posts], 256 << 10)
         agents: list[tuple[Stage, Handler]] = [
             (Stage("intake", topics.inputs, 512 << 10), self._take_in),
             (self._link_stage, self._link),
             (Stage("score", [topics.conversations], 256 << 10), self._score),
         ]
-        self._consumer: Consumer = self._app.batch_consumer
-        self._consumer.stages = [stage for stage, _ in agents]
-        self._monitor = Monitor(self._consumer, metrics, health)
+        self._consumer = self._app.batch_consumer
+        self._consumer.connect([stage for stage, _ in agents], watch, self._table)
+        self._commit = Committer(self._app, self._table, watch, health).commit
+        self._monitor = Monitor(self._consumer, watch, metrics, health)
         for stage, handler in agents:
             self._add_agent(stage, handler)
 
@@ -88,11 +99,18 @@ class Worker:
         # Collections stop every thread: spare them the models and the lexicon, and make them rare.
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
-        duties = (self._app.start(), self._monitor.watch(), self._keep_time(), self._scrub())
+        duties = (
+            self._app.start(),
+            self._consumer.keep_up(),
+            self._monitor.run(),
+            self._keep_time(),
+            self._keep_compacting(),
+            self._scrub(),
+        )
         tasks = [asyncio.create_task(self._guarded(duty)) for duty in duties]
         while not stop.is_set():
             if failure := self._failure or self._app.crash_reason:
-                raise failure
+                raise _explained(failure)
             await asyncio.sleep(_TICK_SECONDS)
         await self._consumer.drain()
         for task in tasks[1:]:
@@ -107,7 +125,6 @@ class Worker:
                         return
                     self._monitor.began(stage, records[0].timestamp / 1000)
                     await handle(records)
-                    self._consumer.finish(records)
                     self._monitor.advanced(stage)
             self._consumer.release(fetch)
 
@@ -127,110 +144,105 @@ class Worker:
 
     async def _take_in(self, records: list[Received]) -> None:
         batch = self._intake.sort(item for record in records for item in wire.read_input(record))
-        topics = self._topics
-        routed: defaultdict[int, list[Post | Notice]] = defaultdict(list)
-        for item in batch.accepted:
-            for partition in wire.state_partitions(item, topics.partitions[topics.posts]):
-                routed[partition].append(item)
-        arrived = records[0].timestamp / 1000 if records[0].timestamp > 0 else time.time()
-        await self._send(topics.posts, {p: wire.bundled(routed[p], arrived) for p in routed})
-        if batch.rejects:
-            partition = records[0].partition % topics.partitions[topics.rejects]
-            await self._send(topics.rejects, {partition: list(map(wire.rejected, batch.rejects))})
+        layout, first = self._consumer.layout, records[0]
+        arrived = first.timestamp / 1000 if first.timestamp > 0 else time.time()
+        outputs = {
+            **routing.to_link(layout, batch.accepted, arrived),
+            **routing.to_rejects(layout, batch.rejects, first.partition),
+        }
+        await self._commit(Work(outputs, inputs=records))
         self._intake.count(batch)
 
     async def _link(self, records: list[Received]) -> None:
+        linkers = await self._current_linkers()
         bundles = [(record.partition, wire.read_posts(record)) for record in records]
         routed: defaultdict[int, list[Post | Notice]] = defaultdict(list)
         for partition, bundle in bundles:
             routed[partition] += bundle.items
         arrived = min(bundle.arrived for _, bundle in bundles)
-        linkers = self._current_linkers()
-        await self._commit({p: linkers[p].link(routed[p], time.time()) for p in routed}, arrived)
+        steps = {p: linkers[p].link(routed[p], time.time()) for p in routed}
+        await self._pass_on(steps, arrived, records)
         await self._release_replies(arrived)
-
-    async def _keep_time(self) -> None:
-        while True:
-            await asyncio.sleep(_TICK_SECONDS)
-            async with self._consumer.working(self._link_stage, self._consumer.epoch) as current:
-                # Time stands still in an outage or a rebalance, when no parent could arrive.
-                if current and self._monitor.connected:
-                    behind = self._monitor.behind
-                    linkers = self._current_linkers()
-                    steps = {p: linkers[p].tick(_TICK_SECONDS, behind=behind) for p in linkers}
-                    await self._commit(steps, time.time())
-                    await self._release_replies(time.time())
-
-    async def _release_replies(self, arrived: float) -> None:
-        linkers = self._linkers
-        while self._consumer.open and (ready := [p for p in linkers if linkers[p].has_more]):
-            await self._commit({p: linkers[p].link((), time.time()) for p in ready}, arrived)
-        self._metrics.waiting.set(sum(linker.waiting for linker in linkers.values()))
-
-    def _current_linkers(self) -> dict[int, Linker]:
-        """Another worker may have had any partition since the last epoch."""
-        if self._linkers_epoch != self._consumer.epoch:
-            owned = sorted(tp.partition for tp in self._consumer.partitions(self._link_stage))
-            self._linkers = {p: Linker(self._table.partition(p), self._daemon) for p in owned}
-            self._linkers_epoch = self._consumer.epoch
-            logger.info("Took up partitions", extra={"partitions": owned})
-        return self._linkers
-
-    async def _commit(self, steps: Mapping[int, Step], arrived: float) -> None:
-        """Deliver, then log the changes, then apply them: the state is never ahead."""
-        topic = self._topics.conversations
-        count = self._topics.partitions[topic]
-        # By post, so that the load is even and an erasure follows the post that it names.
-        routed: defaultdict[int, list[Conversation | str]] = defaultdict(list)
-        shards = self._topics.partitions[self._topics.posts]
-        for partition, step in steps.items():
-            for conversation in step.conversations:
-                if wire.state_partitions(conversation.post, shards)[0] == partition:
-                    routed[wire.partition_of(conversation.post.id, count)].append(conversation)
-            for post_id in step.erased:
-                routed[wire.partition_of(post_id, count)].append(post_id)
-        await self._send(topic, {p: wire.bundled(routed[p], arrived) for p in routed})
-
-        changelog = {
-            partition: [Message(key, value, []) for key, value in step.changes.items()]
-            for partition, step in steps.items()
-            if step.changes
-        }
-        for partition, offsets in (await self._send(self._topics.changelog, changelog)).items():
-            self._table.partition(partition).apply(steps[partition].changes, offsets)
-        for step in steps.values():
-            step.count(self._metrics)
 
     async def _score(self, records: list[Received]) -> None:
         bundles = [wire.read_conversations(record) for record in records]
         items = [item for bundle in bundles for item in bundle.items]
-        conversations = [item for item in items if not isinstance(item, str)]
+        conversations = [item for item in items if isinstance(item, Conversation)]
         verdicts = await asyncio.wrap_future(self._scoring.submit(self._judge.judge, conversations))
-
-        topic = self._topics.verdicts
-        count = self._topics.partitions[topic]
-        routed: defaultdict[int, list[Message]] = defaultdict(list)
-        for verdict, conversation in zip(verdicts, conversations, strict=True):
-            message = wire.judged(verdict, payload_turns(conversation))
-            routed[wire.partition_of(verdict.id, count)].append(message)
-        for item in items:
-            if isinstance(item, str):
-                routed[wire.partition_of(item, count)].append(wire.erasure(item))
-        await self._send(topic, routed)
+        outputs = routing.to_record(self._consumer.layout, items, verdicts)
+        await self._commit(Work(outputs, inputs=records))
 
         self._metrics.count(verdicts)
         for bundle in bundles:
-            scored = sum(not isinstance(item, str) for item in bundle.items)
+            scored = sum(isinstance(item, Conversation) for item in bundle.items)
             self._metrics.observe_latency(time.time() - bundle.arrived, scored)
 
-    async def _send(
-        self, topic: str, routed: Mapping[int, Sequence[Message]]
-    ) -> dict[int, list[range]]:
-        def on_retry(error: Exception) -> None:
-            self._health.blocked(f"Cannot send to Kafka: {type(error).__name__}")
+    async def _pass_on(
+        self, steps: Mapping[int, Step], arrived: float, inputs: Sequence[Received] = ()
+    ) -> None:
+        outputs = routing.to_score(self._consumer.layout, steps, arrived)
+        await self._commit(Work(outputs, {p: step.changes for p, step in steps.items()}, inputs))
+        for step in steps.values():
+            step.count(self._metrics)
 
-        sending = [self._app.deliver(topic, p, routed[p], on_retry) for p in routed]
-        return dict(zip(routed, await asyncio.gather(*sending), strict=True)) if sending else {}
+    async def _release_replies(self, arrived: float) -> None:
+        linkers = self._linkers
+        while self._consumer.open and (ready := [p for p in linkers if linkers[p].has_more]):
+            await self._pass_on({p: linkers[p].link((), time.time()) for p in ready}, arrived)
+        self._metrics.waiting.set(sum(linker.waiting for linker in linkers.values()))
+
+    async def _current_linkers(self) -> dict[int, Linker]:
+        """Another worker may have had any partition since the last epoch."""
+        consumer = self._consumer
+        if self._linkers_epoch != consumer.epoch:
+            epoch, layout = consumer.epoch, consumer.layout
+            owned = sorted(tp.partition for tp in consumer.partitions(self._link_stage))
+            for number in sorted(consumer.unlogged):
+                for changes in self._table.partition(number).contents():
+                    await self._commit(Work(changes={number: changes}))
+                    self._monitor.advanced(self._link_stage)
+                self._table.partition(number).follow(layout.topics[layout.names.changelog].id)
+            self._linkers = {p: Linker(self._table.partition(p), self._daemon) for p in owned}
+            self._linkers_epoch, self._clock = epoch, WaitClock(self._daemon.parent_wait_seconds)
+            logger.info("Took up partitions", extra={"partitions": owned})
+        return self._linkers
+
+    async def _tick(self) -> None:
+        linkers, view = await self._current_linkers(), self._watch.view
+        # Time stands still in an outage or a rebalance, when no parent could arrive.
+        if self._watch.current and view.layout == self._consumer.layout:
+            linked = self._consumer.progress(self._link_stage, view)
+            waited = self._clock.advance(_TICK_SECONDS, view, linked)
+            steps = {p: linkers[p].tick(waited, behind=False) for p in linkers}
+            await self._pass_on(steps, time.time())
+            await self._release_replies(time.time())
+
+    async def _keep_time(self) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECONDS)
+            await self._with_state(self._tick)
+
+    async def _roll_segments(self) -> None:
+        """Kafka compacts only closed segments, and closes one only when it is written to."""
+        linkers = await self._current_linkers()
+        versions = {number: self._table.partition(number).get(VERSION) for number in linkers}
+        outputs = routing.to_roll(self._consumer.layout) if 0 in linkers else {}
+        await self._commit(Work(outputs, {p: {VERSION: v} for p, v in versions.items() if v}))
+
+    async def _keep_compacting(self) -> None:
+        soonest = _FIRST_ROLL_SECONDS
+        while True:
+            interval = max(1.0, self._consumer.layout.compaction_seconds / _ROLLS)
+            await asyncio.sleep(min(interval, soonest))
+            soonest = interval if await self._with_state(self._roll_segments) else _TICK_SECONDS
+
+    async def _with_state(self, duty: Callable[[], Awaitable[None]]) -> bool:
+        """Take a turn beside the `link` agent. False if the state is not to be had just now."""
+        async with self._consumer.working(self._link_stage, self._consumer.epoch) as current:
+            if current:
+                await duty()
+                return True
+        return False
 
     async def _scrub(self) -> None:
         # Soon enough that a worker which is restarted every day still comes to it.
@@ -240,3 +252,10 @@ class Worker:
                 await asyncio.sleep(_TICK_SECONDS)
             await self._table.scrub()
             await asyncio.sleep(SCRUB_SECONDS)
+
+
+def _explained(failure: BaseException) -> BaseException:
+    """A broker that keeps its settings to itself refuses a session only as the worker joins."""
+    if isinstance(failure, InvalidSessionTimeoutError):
+        return DeadpanError("Kafka does not allow this --session-seconds. Its usual least is 6.")
+    return failure

@@ -97,14 +97,15 @@ class Broker:
                 "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL,CONTROLLER:PLAINTEXT"
             ),
             "log.dirs": self.folder / "data",
-            "auto.create.topics.enable": "false",
+            # Topics and groups behave as on a stock broker. These suit one node, and save time.
+            "log.cleaner.backoff.ms": 500,
+            "log.segment.delete.delay.ms": 500,
             "offsets.topic.replication.factor": 1,
             "offsets.topic.num.partitions": 1,
             "transaction.state.log.replication.factor": 1,
             "transaction.state.log.min.isr": 1,
             "transaction.state.log.num.partitions": 1,
             "group.initial.rebalance.delay.ms": 0,
-            "group.min.session.timeout.ms": 3000,
             "log.cleaner.dedupe.buffer.size": 16 << 20,
             "log.index.size.max.bytes": 1 << 20,
             "num.network.threads": 1,

@@ -5,12 +5,17 @@ import secrets
 import subprocess
 import sys
 import time
+from threading import Event
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
+from deadpan.metrics import Metrics
 from deadpan.settings.kafka import Kafka
 from deadpan.streams.kafka.cluster import Cluster
+from deadpan.streams.kafka.installation import Installation
 from deadpan.streams.kafka.topics import Topics
+from deadpan.streams.kafka.watch import Watch
+from deadpan.streams.pipeline.health import RoleHealth
 from tests.daemon.harness import PATIENCE, Daemon, as_bytes
 
 BOTH = ("worker", "recorder")
@@ -48,17 +53,18 @@ class Site:
             return
         if self._mock:  # It cannot be asked to create a topic, but makes any that is named.
             producer = Producer(self._client)
-            own = ("posts", "changelog", "conversations", "verdicts", "rejects", "lexicon")
-            names = [getattr(self.topics, name) for name in (*own, "installation")]
-            for topic in (*self.topics.inputs, *names):
+            for topic in self.topics.configs:
                 producer.list_topics(topic, timeout=PATIENCE)
         else:
-            self.topics.prepare(Cluster(self.settings))
+            cluster, metrics = Cluster(self.settings), Metrics()
+            watch = Watch(cluster, self.topics, Installation(cluster, self.topics), metrics)
+            health = RoleHealth("worker", metrics, PATIENCE)
+            cluster.persist(lambda: watch.start(for_worker=False), health, Event())
         self._prepared = True
 
     def start(self, name="daemon", *flags, roles=BOTH, **options):
         """Later flags override those here. A reply waits longer than any test by default."""
-        arguments = ["run", *self.flags, "--model", "fast", "--session-seconds", 4]
+        arguments = ["run", *self.flags, "--model", "fast", "--session-seconds", 6]
         arguments += ["--parent-wait-seconds", 600, *(f"--role={role}" for role in roles), *flags]
         self._daemons.append(Daemon(self.folder / name, *arguments, **options))
         return self._daemons[-1]

@@ -60,11 +60,12 @@ def test_a_disorderly_stream_gives_one_right_verdict_a_post(either_site):
     assert RAISES not in daemon.log
 
 
-def test_published_archives_give_replays_verdicts_across_a_kill(either_site, tmp_path):
+def test_published_archives_give_replays_verdicts_across_a_kill(either_site, tmp_path, monkeypatch):
     site, threads = either_site, Threads()
     first, second = tmp_path / "first.jsonl", tmp_path / "second.jsonl"
     append(first, threads.more(400, shuffled=True))
     append(second, threads.more(400))
+    monkeypatch.setenv("DEADPAN_AUTHOR_KEY", "the same for both")
     daemon = site.start(env={"FAULT_SECONDS_A_POST": "0.002", "FAULT_SLOW_COORDINATOR": "1"})
 
     assert site.publish(first).returncode == 0

@@ -4,7 +4,7 @@ import pytest
 
 from deadpan.errors import DeadpanError
 from deadpan.records import Notice, Post, Turn
-from deadpan.streams.kafka import wire
+from deadpan.streams.kafka import routing, wire
 
 
 def received(message):
@@ -12,11 +12,11 @@ def received(message):
 
 
 def homes(record):
-    return set(wire.state_partitions(record, 16))
+    return set(routing.state_partitions(record, 16))
 
 
 def test_the_partition_of_a_key_never_changes():
-    assert [wire.partition_of(key, 16) for key in ("reddit", "twitter", "t3_p1")] == [7, 6, 12]
+    assert [routing.partition_of(key, 16) for key in ("reddit", "twitter", "t3_p1")] == [7, 6, 12]
 
 
 @pytest.mark.parametrize(
@@ -35,7 +35,7 @@ def test_a_reply_and_a_delete_notice_reach_the_state_of_their_post(root, reply):
 
 def test_bundles_keep_order_and_stay_small():
     items = [Post(str(n), "word " * n) for n in range(600)] + [Notice("delete", erases="1")]
-    messages = wire.bundled(items, 12.5)
+    messages = list(wire.bundled(items, 12.5))
     bundles = [wire.read_posts(received(message)) for message in messages]
     assert [item for bundle in bundles for item in bundle.items] == items
     assert {bundle.arrived for bundle in bundles} == {12.5}
