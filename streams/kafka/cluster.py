@@ -162,6 +162,8 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
             return super().get_connection(node_id, *args, **options)
         if self._hopeless:
             raise self._hopeless
+        if self._hang_ups:  # Or the next connection would seem to have been greeted already.
+            self.broker_version_data = None
         connection = super().get_connection(node_id, *args, **options)
         connection.init_future.add_errback(partial(self._failed, connection))
         return connection

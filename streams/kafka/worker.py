@@ -13,6 +13,7 @@ import time
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from threading import Event
 from typing import Any
@@ -36,11 +37,13 @@ from deadpan.streams.kafka.watch import Watch
 from deadpan.streams.kafka.wire import Received
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.intake import Intake
+from deadpan.streams.pipeline.limits import RejectRun
 from deadpan.streams.pipeline.linking.linker import Linker, Step
 from deadpan.streams.pipeline.linking.state import VERSION
 from deadpan.streams.pipeline.scoring import Judge
 
 _TICK_SECONDS = 0.25
+_LAST_COMMIT_SECONDS = 10.0
 SCRUB_SECONDS = 24 * 3600.0
 #: Segments are closed this many times within a topic's compaction lag, and soon after a start.
 _ROLLS = 24
@@ -67,6 +70,7 @@ class Worker:
         self._watch = watch
         self._daemon = daemon
         self._intake = intake
+        self._reject_run = RejectRun(daemon.max_rejects)
         self._judge = judge
         self._metrics = metrics
         self._scoring = ThreadPoolExecutor(1, "scoring")
@@ -110,6 +114,8 @@ class Worker:
         tasks = [asyncio.create_task(self._guarded(duty)) for duty in duties]
         while not stop.is_set():
             if failure := self._failure or self._app.crash_reason:
+                with suppress(TimeoutError):  # So that the next start goes on from here.
+                    await asyncio.wait_for(self._consumer.drain(), _LAST_COMMIT_SECONDS)
                 raise _explained(failure)
             await asyncio.sleep(_TICK_SECONDS)
         await self._consumer.drain()
@@ -143,7 +149,8 @@ class Worker:
             self._failure = self._failure or error
 
     async def _take_in(self, records: list[Received]) -> None:
-        batch = self._intake.sort(item for record in records for item in wire.read_input(record))
+        decoded = [item for record in records for item in wire.read_input(record)]
+        batch = self._intake.sort(decoded)
         layout, first = self._consumer.layout, records[0]
         arrived = first.timestamp / 1000 if first.timestamp > 0 else time.time()
         outputs = {
@@ -152,6 +159,7 @@ class Worker:
         }
         await self._commit(Work(outputs, inputs=records))
         self._intake.count(batch)
+        self._reject_run.check(decoded)
 
     async def _link(self, records: list[Received]) -> None:
         linkers = await self._current_linkers()

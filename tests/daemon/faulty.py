@@ -75,6 +75,19 @@ def refuse_some_sends():
     AIOKafkaProducer.send_batch = unreliably
 
 
+def slow_down_intake():
+    """A worker on Kafka takes in a hundred messages a second, and goes on with all else."""
+    from deadpan.streams.kafka.worker import Worker
+
+    take_in = Worker._take_in
+
+    async def slowly(self, records):
+        await asyncio.sleep(len(records) / 100)
+        await take_in(self, records)
+
+    Worker._take_in = slowly
+
+
 if __name__ == "__main__":
     os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = "1"
     from deadpan.cli import main
@@ -84,6 +97,8 @@ if __name__ == "__main__":
         slow_down_coordinator()
     if os.environ.get("FAULT_SHORT_RECOVERY"):
         cut_recovery_short()
+    if os.environ.get("FAULT_SLOW_INTAKE"):
+        slow_down_intake()
     if os.environ.get("FAULT_FAILING_SENDS"):
         refuse_some_sends()
     if os.environ.get("FAULT_FREQUENT_SCRUBS"):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.daemon.faulty import HANGS, KILLS
 from tests.daemon.harness import Threads, reddit, tweet
+from tests.kafka.site import share_partitions
 
 pytestmark = pytest.mark.kafka
 
@@ -34,19 +35,6 @@ def settle(site, threads, database):
     site.send(threads.more(400, shuffled=True))
     database.until_stored(len(threads))
     assert database.contexts() == threads.contexts()
-
-
-def partitions_of(worker):
-    taken = worker.events("Took up partitions")
-    return set(taken[-1]["partitions"]) if taken else set()
-
-
-def share_partitions(first, second):
-    def shared():
-        mine, yours = partitions_of(first), partitions_of(second)
-        return len(mine) == len(yours) == 2 and mine | yours == {0, 1, 2, 3}
-
-    second.until(shared)
 
 
 @pytest.mark.parametrize("coordinator", ["", "slow"])

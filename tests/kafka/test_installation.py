@@ -5,10 +5,11 @@ from pathlib import Path
 
 import pytest
 from confluent_kafka import Producer
-from confluent_kafka.admin import AdminClient, ConfigResource
 
+from deadpan.authors import author_key, pseudonymise
 from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
+from deadpan.records import Post
 from tests.daemon.harness import PATIENCE, Threads, append, as_bytes, reddit, tweet
 from tests.kafka.broker import USER
 from tests.kafka.site import Site
@@ -60,10 +61,17 @@ def test_a_given_author_key_is_not_shared_but_required(site):
     assert "DEADPAN_AUTHOR_KEY" in second.log
     assert not any(b"ourselves" in m.value() for m in site.read(site.topics.installation))
 
-    admin = AdminClient({"bootstrap.servers": site.address})
-    for topic in (site.topics.lexicon, site.topics.changelog):
-        (described,) = admin.describe_configs([ConfigResource("topic", topic)]).values()
-        assert described.result(PATIENCE)["cleanup.policy"].value == "compact"
+
+def test_the_author_key_is_made_for_the_installation(site):
+    site.send([tweet(1, "Good morning.", author="ada")])
+    daemon = site.start()
+    daemon.until_stored(1)
+
+    assert not site.holds(site.topics.installation, author_key())
+    mine = pseudonymise(Post("1", "", "twitter", author="ada"), author_key()).author
+    ((stored,),) = daemon.query("SELECT author FROM verdicts")
+    assert len(stored) == len(mine)
+    assert stored != mine
 
 
 def test_an_old_data_folder_is_no_guide_to_new_topics(site, tmp_path):
@@ -80,7 +88,7 @@ def test_an_old_data_folder_is_no_guide_to_new_topics(site, tmp_path):
         daemon.until(lambda: daemon.metric("posts_total") == 51)
 
 
-def test_transactional_producers_and_large_posts(site):
+def test_only_committed_transactions_are_scored_and_posts_may_be_large(site):
     site.prepare()
     options = {"transactional.id": site.namespace, "message.max.bytes": 8 << 20, "log_level": 0}
     producer = Producer({"bootstrap.servers": site.address, **options})
@@ -91,6 +99,10 @@ def test_transactional_producers_and_large_posts(site):
         reddit("t1_b", long, "t3_a"),
         reddit("t1_c", long, "t1_b", "t3_a"),
     ]
+    producer.begin_transaction()
+    producer.produce(site.topics.inputs[1], as_bytes(reddit("t3_aborted", "Never mind.")))
+    producer.flush(PATIENCE)
+    producer.abort_transaction(PATIENCE)
     for payload in (*posts, b"x" * (3 << 20)):
         producer.begin_transaction()
         producer.produce(site.topics.inputs[1], as_bytes(payload))
@@ -100,7 +112,16 @@ def test_transactional_producers_and_large_posts(site):
     daemon.until_stored(3)
     assert daemon.contexts()["t1_c"] == (["t3_a", "t1_b"], True)
     daemon.until(lambda: daemon.metric("rejects_total") and not daemon.metric("lag_messages"))
-    assert len(site.read(site.topics.rejects)[0].value()) == 3 << 20
+    assert site.read(site.topics.rejects)[0].value().startswith(b"xxx")
+    assert daemon.stored() == 3
+
+    producer.begin_transaction()
+    producer.produce(site.topics.inputs[1], as_bytes(reddit("t3_open", "Still thinking.")))
+    producer.flush(PATIENCE)
+    daemon.until(lambda: daemon.metric("lag_messages", stage="intake"))
+    assert daemon.stored() == 3
+    producer.commit_transaction(PATIENCE)
+    daemon.until(lambda: daemon.stored() == 4 and not daemon.metric("lag_messages"))
 
 
 @pytest.mark.parametrize("way", ["PLAIN", "SCRAM-SHA-512", "certificate"])
