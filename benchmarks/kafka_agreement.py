@@ -80,7 +80,9 @@ def main() -> None:
         daemon.until(lambda: daemon.stored() >= len(posts), 3600)
         daemon.terminate()
         with Store.open(daemon.database, read_only=True) as store:
-            rows, stored = len(store), msgspec.to_builtins(store.get(posts))
+            rows = len(store)
+            found = store.get(store.query("SELECT source, id FROM verdicts")).values()
+            stored = {verdict.id: msgspec.to_builtins(verdict) for verdict in found}
         replay = [sys.executable, "-m", "deadpan", "replay", archive, "--model", options.model]
         lines = subprocess.run(replay, capture_output=True, check=True).stdout.splitlines()
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.sources.opening import zstd
 
 COLLEGE = "threads/reddit_2021_college"

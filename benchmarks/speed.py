@@ -34,7 +34,7 @@ _PEER_POSTS = {"peer": 480, "stock pipeline": 20}
 _ROUNDS = 3
 _API_PROBE = """
 import sys, time, deadpan
-from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.replay.linking import read_conversations
 found = [each for batch in read_conversations(sys.argv[1:]) for each in batch]
 texts = [each.post.text for each in found]
 contexts = [[turn.text for turn in (each.grandparent, each.parent) if turn] for each in found]

@@ -86,6 +86,7 @@ def replay(
     model: PathLike = "default",
     lexicon: PathLike | Iterable[PathLike] = (),
     workers: int = 1,
+    keep_deleted: bool = False,
     **reading: Any,
 ) -> Iterator[Verdict]:
     """Yield the verdicts that `deadpan replay` would print for these files and folders.
@@ -100,7 +101,12 @@ def replay(
     account = Account()
     scoring = Scoring(os.fspath(model), _paths(lexicon), os.environ.get("DEADPAN_AUTHOR_KEY"))
     yield from replay_verdicts(
-        _paths(paths), scoring, Reading(**reading), account=account, workers=workers
+        _paths(paths),
+        scoring,
+        Reading(**reading),
+        account=account,
+        workers=workers,
+        keep_deleted=keep_deleted,
     )
     if account.rejected or account.warnings:
         warnings.warn(account.summary(), stacklevel=2)

@@ -9,8 +9,9 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from deadpan.errors import DeadpanError
+from deadpan.identity import removed_ids
 from deadpan.paths import state_folder
-from deadpan.records import Post
+from deadpan.records import Notice, Post, Reject
 
 
 def author_key(given: str | None = None) -> bytes:
@@ -34,9 +35,36 @@ def author_key(given: str | None = None) -> bytes:
         ) from error
 
 
+def hashed(source: str, author: str, key: bytes) -> str:
+    """An author as they are stored."""
+    return hmac.digest(key, f"{source}:{author.casefold()}".encode(), "sha256")[:8].hex()
+
+
 def pseudonymise(post: Post, key: bytes) -> Post:
-    """Replace the author with a keyed hash. Call it once, before a post is stored or sent on."""
-    if post.author is None:
-        return post
-    name = f"{post.source}:{post.author.casefold()}".encode()
-    return replace(post, author=hmac.digest(key, name, "sha256")[:8].hex())
+    """Replace authors with keyed hashes. Call it once, before a post is stored or sent on."""
+    source = post.source
+    if post.repost_author is not None:
+        post = replace(post, repost_author=hashed(source, post.repost_author, key))
+    if post.embedded:
+        turns = (
+            replace(turn, author=turn.author and hashed(source, turn.author, key))
+            for turn in post.embedded
+        )
+        post = replace(post, embedded=tuple(turns))
+    return post if post.author is None else replace(post, author=hashed(source, post.author, key))
+
+
+def pseudonymise_notice(notice: Notice, key: bytes) -> Notice:
+    """The same for a notice. A Bluesky account is still found in ids, by its name."""
+    if notice.erases_author is None:
+        return notice
+    return replace(
+        notice,
+        erases=next(iter(removed_ids(notice)), None),
+        erases_author=hashed(notice.source, notice.erases_author, key),
+    )
+
+
+def pseudonymise_reject(reject: Reject, key: bytes) -> Reject:
+    """The same for the authors by which a reject is found. Its bytes stay as they came."""
+    return replace(reject, authors=tuple(hashed(reject.source, a, key) for a in reject.authors))

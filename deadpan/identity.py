@@ -1,4 +1,4 @@
-"""What names a post, and what a removal reaches. The linker and the store both follow this.
+"""What names a post, which version wins and what a removal reaches, for linker and store.
 
 A post is its source and its id. Within a source, a post or an author has a *name*, which can be
 kept after they are gone because it says nothing of them. Every copy of a text is kept under the
@@ -6,6 +6,9 @@ names of those to whom it belongs, and a removal erases whatever is kept under t
 """
 
 import hashlib
+import math
+from collections.abc import Callable
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -86,3 +89,35 @@ def blanked(verdict: Verdict) -> Verdict:
     name = post_name(verdict.id)
     thread_id = name if verdict.thread_id == verdict.id else verdict.thread_id
     return replace(verdict, id=name, thread_id=thread_id, text="", author=None, xphemisms=[])
+
+
+def with_ids_hidden(verdict: Verdict, is_removed: Callable[[str, str], bool]) -> Verdict:
+    """A verdict that does not reveal who wrote the removed posts above it."""
+    held = [verdict.thread_id, *verdict.context.ids]
+    thread_id, *ids = hidden = [
+        post_name(each) if reveals_author(each) and is_removed(verdict.source, each) else each
+        for each in held
+    ]
+    if hidden == held:
+        return verdict
+    return replace(verdict, thread_id=thread_id, context=replace(verdict.context, ids=ids))
+
+
+def version_rank(placeholder: bool, edited: float | None) -> tuple[bool, float]:
+    """The greater version wins: any text beats `[deleted]`, and an edit beats what it follows."""
+    return not placeholder, -math.inf if placeholder or edited is None else edited
+
+
+def rank_of(verdict: Verdict) -> tuple[bool, float]:
+    """The rank of the version that a verdict is of, to the second."""
+    edited = datetime.fromisoformat(verdict.edited_at).timestamp() if verdict.edited_at else None
+    return version_rank(verdict.status == "deleted", edited)
+
+
+def supersedes(verdict: Verdict, stored: Verdict) -> bool:
+    """Whether a verdict replaces the one that came before it. Otherwise the first stands."""
+    rank, stored_rank = rank_of(verdict), rank_of(stored)
+    if rank != stored_rank or verdict.edited_at is None:
+        return rank > stored_rank
+    # Edits within one second leave the linker in their order. An erased one has no text to differ.
+    return verdict.text != stored.text or (not verdict.text and verdict.sarcasm != stored.sarcasm)

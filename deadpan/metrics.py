@@ -161,6 +161,7 @@ class Metrics(VerdictMetrics):
         for kind in GAP_KINDS:
             self.gaps.labels(kind)
         self.repeats = self._counter("repeats", "Posts dropped because they had been seen.")
+        self.edits = self._counter("edits", "Posts replaced by a later version.")
         self.waiting = self._gauge("waiting_posts", "Replies that are waiting for a parent.")
         self.waits_expired = self._counter("waits_expired", "Replies that stopped waiting.")
         self.evicted = self._counter("state_evicted", "Turns evicted from thread state.")

@@ -13,8 +13,9 @@ Status = Literal["scored", "deleted", "repost", "bot", "empty", "unsupported_lan
 Kind = Literal["euphemism", "dysphemism", "neutral"]
 
 UNKNOWN_SOURCE = "unknown"
+PLATFORMS = ("reddit", "twitter", "bluesky", "mastodon")
 #: Sources that decoders name. The plain shapes may name any other.
-SOURCES = ("reddit", "twitter", "bluesky", "mastodon", UNKNOWN_SOURCE)
+SOURCES = (*PLATFORMS, UNKNOWN_SOURCE)
 #: The source of a removal that was stored without one. It reaches that id in every source.
 ANY_SOURCE = ""
 #: The kind of notice that stands in for a post which was not meant for the public.
@@ -137,6 +138,8 @@ class Conversation(Struct, frozen=True):
     parent: Turn | None = None
     grandparent: Turn | None = None
     complete: bool = True
+    #: An earlier version of the post has had a verdict, so counters should pass over this one.
+    again: bool = False
 
 
 class References(Struct, frozen=True, omit_defaults=True):

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from deadpan.identity import post_name
+from deadpan.lexicon_updater import removals
 from deadpan.lexicon_updater.discovery.baseline import Baseline
 from deadpan.lexicon_updater.discovery.corpus import Corpus
 from deadpan.lexicon_updater.discovery.parsing import Parser
@@ -32,6 +34,7 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
     with database.reading() as db:
         position, searched = get_state(db, "position", 0), get_state(db, "searched", None)
         counts, rejected = get_state(db, "earlier", None), rejections(db)
+        followed = removals.positions(db)
         rows = db.execute("SELECT * FROM corpus ORDER BY rowid").fetchall()
         parses = {(post, start): parse for post, start, parse in db.execute("SELECT * FROM parses")}
         quoted = db.execute("SELECT post_id FROM examples WHERE stored NOT NULL").fetchall()
@@ -41,14 +44,16 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
     arrivals, arrived = _Newest(discovery), 0
     # A position past the end means that the verdict database was replaced.
     for verdict in _stored(store, position if position <= end else 0, end):
-        if verdict.id not in held:
+        post_id = removals.document_id(verdict.source, verdict.id)
+        if post_id not in held and post_id not in arrivals:
             arrived += 1
             usage.count(verdict, _seconds(verdict.created_at))
-            arrivals.add(Document(verdict.id, verdict.text, verdict.author, verdict.thread_id))
+            thread = post_name(removals.document_id(verdict.source, verdict.thread_id))
+            arrivals.add(Document(post_id, verdict.text, verdict.author, thread))
 
     # Text never outlives the verdict that it came from.
     ids = held.union(post for (post,) in quoted)
-    gone = (ids - store.known(ids)) | store.erased(ids)
+    gone = ids - removals.still_stored(store, ids)
     old = [Document(*row[:4]) for row in rows if row[0] not in gone and row[4] >= oldest]
     documents = list(_Newest(discovery, [*old, *arrivals.documents]).documents)
     kept = {document.id for document in documents}
@@ -74,11 +79,12 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
         db.execute("DELETE FROM examples WHERE stored < ?", (oldest,))
         db.execute("DELETE FROM queue WHERE proposed < ?", (oldest,))
         db.executemany(
-            "INSERT INTO corpus VALUES (?, ?, ?, ?, ?)",
-            [(*document, now) for document in arrivals.documents],
+            "INSERT INTO corpus VALUES (?, ?, ?, ?, ?, ?)",
+            [(*document, now, post_name(document.id)) for document in arrivals.documents],
         )
         db.executemany(
-            "INSERT INTO parses VALUES (?, ?, ?)",
+            # A removal may have taken the post while the search ran.
+            "INSERT INTO parses SELECT id, ?2, ?3 FROM corpus WHERE id = ?1",
             [(*key, parse) for key, parse in parser.fresh.items()],
         )
         usage.save(db, discovery.trend_days)
@@ -88,12 +94,14 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
         seconds = time.monotonic() - started
         set_state(
             db,
+            **followed,
             position=end,
             searched=basis,
             cycles=get_state(db, "cycles", 0) + 1,
             last_success=now + seconds,
             last_seconds=seconds,
         )
+    removals.follow(store, database)
     database.tidy()
     return arrived
 
@@ -103,16 +111,23 @@ class _Newest:
 
     def __init__(self, discovery: Discovery, documents: Iterable[Document] = ()) -> None:
         self.documents: deque[Document] = deque()
+        self._ids: set[str] = set()
         self._most = discovery.corpus_posts
         self._room = discovery.corpus_posts * CHARACTERS_PER_POST
         for document in documents:
             self.add(document)
 
+    def __contains__(self, post_id: str) -> bool:
+        return post_id in self._ids
+
     def add(self, document: Document) -> None:
+        self._ids.add(document.id)
         self.documents.append(document)
         self._room -= len(document.text)
         while self._room < 0 or len(self.documents) > self._most:
-            self._room += len(self.documents.popleft().text)
+            oldest = self.documents.popleft()
+            self._ids.discard(oldest.id)
+            self._room += len(oldest.text)
 
 
 def _stored(store: Store, position: int, end: int) -> Iterator[Verdict]:

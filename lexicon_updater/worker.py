@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Protocol
 
 from deadpan.errors import DeadpanError
+from deadpan.lexicon_updater import removals
 from deadpan.lexicon_updater.cycle import run_cycle
 from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state, set_state
 from deadpan.settings.discovery import Discovery
 from deadpan.store import Store, StoreUnavailable
 
 _POLL_SECONDS = 1.0
-_ERASURES = 5000
 logger = logging.getLogger(__name__)
 
 
@@ -40,7 +40,7 @@ def work(
             database.follow_files()
             if store_path.exists():
                 with Store.open(store_path, read_only=True) as store:
-                    _follow_erasures(store, database)
+                    removals.follow(store, database)
                     if time.time() >= due:
                         due = time.time() + interval
                         _attempt_cycle(store, database, discovery)
@@ -63,13 +63,3 @@ def _attempt_cycle(store: Store, database: LexiconDatabase, discovery: Discovery
         )
         with suppress(StoreUnavailable), database.writing() as db:
             set_state(db, failures=get_state(db, "failures", 0) + 1)
-
-
-def _follow_erasures(store: Store, database: LexiconDatabase) -> None:
-    with database.reading() as db:
-        position = get_state(db, "erasures", 0)
-    while erased := store.erased_since(position, _ERASURES):
-        position = erased[-1][0]
-        database.erase(post for _, post in erased)
-        with database.writing() as db:
-            set_state(db, erasures=position)

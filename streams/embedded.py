@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from threading import Event
 
+from deadpan.identity import references_of
 from deadpan.metrics import Metrics
 from deadpan.records import Verdict
 from deadpan.settings.daemon import Daemon
@@ -13,7 +14,7 @@ from deadpan.streams.pipeline.gaps import report_gap
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.intake import Intake, Sorted
 from deadpan.streams.pipeline.limits import BATCH_RECORDS, RejectRun, batches, conversation_bytes
-from deadpan.streams.pipeline.linking.linker import Linker, Step, payload_turns
+from deadpan.streams.pipeline.linking.linker import BACKLOG_PATIENCE, Linker, Step
 from deadpan.streams.pipeline.scoring import Judge
 from deadpan.streams.pipeline.sqlite_state import SqliteState
 from deadpan.streams.pipeline.storing import Storage
@@ -69,6 +70,8 @@ class Embedded:
             pass
         if more:
             logger.warning("Left spooled posts to the next start")
+        # A tick overwrites the threads of authors who were removed at the last moment.
+        self._commit(self._linker.tick(0, waited=0), Sorted(), {})
         if source.ended:
             self._linker.flush()
             while self._linker.has_more and not stop.is_set():
@@ -83,9 +86,10 @@ class Embedded:
             self._reject_run.check(arrivals.records)
             if (elapsed := time.monotonic() - ticked) >= _TICK_SECONDS:
                 ticked += elapsed
-                step = self._linker.tick(min(elapsed, _LONGEST_TICK), behind=arrivals.more)
-                self._commit(step, Sorted(), {})
-                self._storage.prune_if_due(self._state.prune_rejects)
+                seconds = min(elapsed, _LONGEST_TICK)
+                waited = seconds / BACKLOG_PATIENCE if arrivals.more else seconds
+                self._commit(self._linker.tick(seconds, waited=waited), Sorted(), {})
+                self._storage.prune_if_due()
                 self._note_unread(source.problems())
 
     def _take(self, source: Source, seconds: float) -> Arrivals:
@@ -120,17 +124,18 @@ class Embedded:
         for part in batches(step.conversations, conversation_bytes):
             verdicts += self._judge.judge(part)
             self._health.beat()
-        turns = [turn for pair in step.conversations for turn in payload_turns(pair)]
+        references = list(filter(None, map(references_of, step.conversations)))
 
         def write() -> list[Verdict]:
             store = self._storage.store
             with store.transaction():
-                new = store.add(verdicts, turns)
-                store.erase(step.erased)
-                self._state.write(step.changes, bookmarks, batch.rejects)
+                store.erase(step.notices)
+                new = store.add(verdicts, references)
+                store.add_rejects(batch.rejects)
+                self._state.write(step.changes, bookmarks)
             return new
 
-        if step.changes or step.erased or bookmarks or batch.rejects:
+        if step.changes or step.notices or bookmarks or batch.rejects:
             new = self._storage.persist(write)
             self._metrics.count(new)
             self._metrics.stored.inc(len(new))

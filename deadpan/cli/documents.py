@@ -1,16 +1,22 @@
 """Reads archives for `deadpan lexicon discover`."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from deadpan.authors import author_key, hashed
 from deadpan.engine import status_of
 from deadpan.errors import DeadpanError
+from deadpan.identity import PostKey, author_name
 from deadpan.lexicon_updater.records import Document
-from deadpan.records import Post
+from deadpan.lexicon_updater.removals import document_id
+from deadpan.records import Conversation, Post
 from deadpan.settings.reading import Reading
-from deadpan.streams.replay.ordering import read_ordered
+from deadpan.store import Store
+from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.sources.account import Account
 
 #: A search holds its corpus in memory.
@@ -18,24 +24,24 @@ MAX_CHARACTERS = 600_000_000
 
 
 def read_documents(
-    paths: Iterable[Path], reading: Reading, faults: list[DeadpanError]
+    paths: Iterable[Path], reading: Reading, faults: list[DeadpanError], verdicts: Path
 ) -> list[Document]:
-    """The posts that would be scored. A damaged file's are kept, and its fault joins `faults`."""
+    """The posts that would be scored, less those removed in the archives or in `verdicts`.
+
+    A damaged file's posts are kept, and its fault joins `faults`.
+    """
     account, characters = Account(), 0
-    documents: dict[str, Document] = {}
-    threads: dict[str, str] = {}
+    documents: list[Document] = []
     try:
-        for record in read_ordered(paths, reading, account):
-            if not isinstance(record, Post):
-                documents.pop(record.erases or "", None)
-                continue
-            parent = record.parent_id or record.id
-            thread = threads[record.id] = record.thread_id or threads.get(parent, parent)
-            account.statuses[status := status_of(record)] += 1
+        for conversation in _marked(read_conversations(paths, reading, account), verdicts):
+            post = conversation.post
+            account.statuses[status := "deleted" if post.erased else status_of(post)] += 1
             if status == "scored":
-                author = record.author and record.author.casefold()
-                documents[record.id] = Document(record.id, record.text, author, thread)
-                characters += len(record.text)
+                author = post.author and post.author.casefold()
+                post_id = document_id(post.source, post.id)
+                thread = document_id(post.source, conversation.thread_id)
+                documents.append(Document(post_id, post.text, author, thread))
+                characters += len(post.text)
             if characters > MAX_CHARACTERS:
                 raise click.ClickException(
                     f"A search takes at most {MAX_CHARACTERS:,} characters of text. Give a part, "
@@ -46,4 +52,24 @@ def read_documents(
             raise
         faults.append(fault)
     click.echo(account.summary(), err=True)
-    return list(documents.values())
+    return documents
+
+
+def _marked(batches: Iterable[list[Conversation]], verdicts: Path) -> Iterator[Conversation]:
+    """With `erased` set on the posts whose removal the database remembers."""
+    if not verdicts.is_file():
+        yield from (conversation for batch in batches for conversation in batch)
+        return
+    key = author_key(os.environ.get("DEADPAN_AUTHOR_KEY"))
+
+    def names(post: Post) -> list[PostKey]:
+        authors = [author_name(hashed(post.source, post.author, key))] if post.author else []
+        return [(post.source, name) for name in (post.id, *post.aliases, *authors)]
+
+    with Store.open(verdicts, read_only=True) as store:
+        for batch in batches:
+            named = [names(each.post) for each in batch]
+            erased = store.erased(name for each in named for name in each)
+            for each, own in zip(batch, named, strict=True):
+                kept = erased.isdisjoint(own)
+                yield each if kept else replace(each, post=replace(each.post, erased=True))

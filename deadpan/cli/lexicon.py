@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _phrase = click.argument("words", nargs=-1, required=True, metavar="PHRASE")
 _topic = click.option("--topic", help="Only under this topic.")
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+#: Where `_reviewing` leaves the data folder, which need not be where its lexicon is.
+_DATA_DIR = "deadpan.data_dir"
 _TONE = click.FloatRange(1, 5)
 _TONE_HELP = "From 1 (harsh) to 5 (soft)."
 
@@ -50,6 +52,7 @@ def _reviewing(
             from deadpan.lexicon_updater.review.decisions import Review
 
             context, path = click.get_current_context(), data.data_dir / FILE_NAME
+            context.meta[_DATA_DIR] = data.data_dir
             if not (path.exists() or changes or values.get("queue")):
                 if data != Data() and not data.data_dir.is_dir():
                     raise DeadpanError(f"There is no folder {data.data_dir}. Check --data-dir.")
@@ -96,18 +99,24 @@ def discover(
     import time
 
     from deadpan.cli.documents import read_documents
+    from deadpan.lexicon_updater import removals
     from deadpan.lexicon_updater.discovery import search as searching
     from deadpan.lexicon_updater.discovery.baseline import Baseline
     from deadpan.lexicon_updater.discovery.corpus import Corpus
+    from deadpan.lexicon_updater.review.database import set_state
     from deadpan.lexicon_updater.review.decisions import rejections
     from deadpan.lexicon_updater.review.queueing import enqueue
 
     database, topic = review.database, _known_topic(review, topic)
+    data_dir = click.get_current_context().meta[_DATA_DIR]
     with database.reading() as db:
-        rejected = rejections(db)
+        rejected, followed = rejections(db), removals.positions(db)
+    verdicts = database.verdicts_path() or data_dir / "verdicts.db"
     faults: list[DeadpanError] = []
-    before = Baseline.count(Corpus(read_documents(earlier, reading, faults))) if earlier else None
-    documents = read_documents(paths, reading, faults)
+    before = None
+    if earlier:
+        before = Baseline.count(Corpus(read_documents(earlier, reading, faults, verdicts)))
+    documents = read_documents(paths, reading, faults, verdicts)
     found = searching.discover(
         documents, database.lexicon(), search, earlier=before, rejected=rejected
     )
@@ -115,6 +124,7 @@ def discover(
     if queue:
         with database.writing() as db:
             enqueue(database, db, found, time.time(), search.candidates)
+            set_state(db, **followed)
     _show(found, as_json, _candidate_lines)
     if faults:
         raise faults[0]

@@ -51,6 +51,11 @@ _NOT_WRITTEN = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet", ".tsv
     metavar="DATE",
     help="Score through this UTC day, or to this time.",
 )
+@click.option(
+    "--keep-deleted",
+    is_flag=True,
+    help="Ignore removals, and keep the text of deleted posts. Only if you are entitled to it.",
+)
 @click.option("--resume", is_flag=True, help="Skip the posts that --output or --db already has.")
 @click.option(
     "--overwrite", is_flag=True, help="Replace output files. A database is never replaced."
@@ -70,6 +75,7 @@ def replay(
     community: tuple[str, ...],
     since: float | None,
     until: float | None,
+    keep_deleted: bool,
     workers: int | None,
     progress: bool | None,
     scoring: Scoring,
@@ -92,7 +98,7 @@ def replay(
     from deadpan.streams.replay.filters import Filters
     from deadpan.streams.replay.job import Outputs, ReplayJob
 
-    filters = Filters.of(community, since, until)
+    filters = Filters.of(community, since, until, keep_deleted)
     job = ReplayJob(list(paths), Outputs(**written), progress)
     try:
         job.run(scoring, reading, filters, workers)

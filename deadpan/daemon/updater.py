@@ -6,15 +6,18 @@ import os
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
 from deadpan.errors import DeadpanError
+from deadpan.lexicon_updater import removals
 from deadpan.lexicon_updater.review.database import FILE_NAME
 from deadpan.logs import describe, log_as_json
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.settings.discovery import Discovery
+from deadpan.store import Store, StoreUnavailable
 
 if TYPE_CHECKING:  # The updater's process imports this module, and needs no page or model.
     from deadpan.daemon.process import Process
@@ -49,11 +52,20 @@ def watch_lexicon(process: "Process", on_change: Callable[[Lexicon], None]) -> N
             revision = stats.revision
             metrics.lexicon_revision.labels("recorder").set(revision)
 
+    def follow_removals() -> None:
+        """Also here, since the updater may be absent, or busy with a search for minutes."""
+        with suppress(StoreUnavailable), Store.open(process.database, read_only=True) as store:
+            removals.follow(store, database)
+
     def keep_polling(stop: Event) -> None:
         last_fault = None
-        while not stop.wait(_POLL_SECONDS):
+        stopped = False
+        while not stopped:
+            stopped = stop.wait(_POLL_SECONDS)
             try:
-                poll()
+                follow_removals()
+                if not stopped:
+                    poll()
                 last_fault = None
             except (DeadpanError, OSError) as error:
                 if describe(error) != last_fault:

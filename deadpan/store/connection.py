@@ -1,15 +1,16 @@
-"""Opens a verdict database, and says plainly why one cannot be used."""
+"""Opens any of Deadpan's databases, and says plainly why one cannot be used."""
 
 import os
 import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from sqlite_utils import Database
+from sqlite_utils import Database, Migrations
 
 from deadpan.errors import DeadpanError
-from deadpan.store import schema
 
 _PASSING_FAULTS = {
     sqlite3.SQLITE_BUSY: "another program has locked it",
@@ -20,12 +21,11 @@ _PASSING_FAULTS = {
     sqlite3.SQLITE_IOERR: "its disk is full or failing",
 }
 _LASTING_FAULTS = {
-    sqlite3.SQLITE_NOTADB: "is not a SQLite database. Name a verdict database",
+    sqlite3.SQLITE_NOTADB: "is not a SQLite database. Name another file",
     sqlite3.SQLITE_CORRUPT: "is damaged. Restore a backup, or try sqlite3's .recover",
     sqlite3.SQLITE_CANTOPEN: "cannot be opened. Check that it is a file, and its permissions",
     sqlite3.SQLITE_READONLY: "cannot be written. Check its permissions, and its folder's",
 }
-_WAL_BYTES = 64 << 20
 
 
 class StoreUnavailable(DeadpanError):
@@ -58,44 +58,91 @@ def writing(db: Database) -> Iterator[None]:
         raise
 
 
-def open_for_writing(path: Path, timeout: float) -> Database:
-    """Create the file, or bring it up to date. Another program's file is left untouched."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with _connected(path, "mode=rwc", timeout) as db:
-        current = _format(db, path) == len(schema.STEPS)
-        db.enable_wal()
-        db.execute("PRAGMA synchronous = FULL")
+@dataclass(frozen=True)
+class Layout:
+    """One kind of database. Its format is the number of migrations that it has been through."""
+
+    #: As messages name it.
+    kind: str
+    #: In the file's header: tells this kind from any other SQLite file.
+    application_id: int
+    migrations: Migrations
+
+    @cached_property
+    def format(self) -> int:
+        with closing(Database(memory=True, execute_plugins=False)) as empty:
+            return len(self.migrations.pending(empty))
+
+    def open(self, path: Path, timeout: float, *, create: bool = True) -> Database:
+        """Create the file, or bring it up to date. Another program's file is left untouched."""
+        if create:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with _connected(path, "mode=rwc" if create else "mode=rw", timeout) as db:
+            db.execute("PRAGMA secure_delete = ON")
+            self._migrate(db, path)
+            db.execute("PRAGMA temp_store = MEMORY")
+            return db
+
+    def open_for_reading(self, path: Path, timeout: float) -> Database:
+        """Open an existing file, even on a read-only disk."""
+        # WAL needs a side file even to read. Where none can be made, nobody is writing either.
+        frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
+        with _connected(path, "immutable=1" if frozen else "mode=rw", timeout) as db:
+            found = self._format_of(db, path)
+            if found == 0:
+                raise StoreUnavailable(f"{path} holds nothing yet.")
+            if found < self.format and (frozen or not os.access(path, os.W_OK)):
+                with closing(db):
+                    return self._upgraded_copy(db, path)
+            self._migrate(db, path)
+            # Not mode=ro, which would leave its side files behind on closing.
+            db.execute("PRAGMA query_only = ON")
+            return db
+
+    def _upgraded_copy(self, db: Database, path: Path) -> Database:
+        """In a nameless file, which the system removes when it is closed."""
+        connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+        db.conn.backup(connection)
+        copy = Database(connection, execute_plugins=False)
+        self._migrate(copy, path)
+        return copy
+
+    def _migrate(self, db: Database, path: Path) -> None:
+        if self._format_of(db, path) == self.format:
+            return
         db.execute("PRAGMA secure_delete = ON")
-        db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
-        db.execute("PRAGMA cache_size = -32768")
-        db.execute("PRAGMA temp_store = MEMORY")
-        if not current:
-            with writing(db):
-                # Read again under the lock: another process may have got here first.
-                for step in schema.STEPS[_format(db, path) :]:
-                    step(db)
-                db.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
-                db.execute(f"PRAGMA user_version = {len(schema.STEPS)}")
-        return db
+        with writing(db):
+            self._format_of(db, path)  # Again under the lock: another release may have been here.
+            self.migrations.apply(db)
+            db.execute(f"PRAGMA application_id = {self.application_id}")
+            db.execute(f"PRAGMA user_version = {self.format}")
+
+    def _format_of(self, db: Database, path: Path) -> int:
+        """0 for an empty file."""
+        application, version, tables = db.execute(
+            "SELECT *, (SELECT count(*) FROM sqlite_master)"
+            " FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application == version == tables == 0:
+            return 0
+        if application != self.application_id:
+            raise DeadpanError(
+                f"{path} is a SQLite file, but not a Deadpan {self.kind}. "
+                "Name another file, or move this one away."
+            )
+        if version > self.format:
+            raise DeadpanError(
+                f"{path} was written by a newer Deadpan (format {version}; this one reads up to "
+                f"{self.format}). Upgrade to use it."
+            )
+        return int(version)
 
 
-def open_for_reading(path: Path, timeout: float) -> Database:
-    """Open an existing file, even on a read-only disk."""
-    if not path.is_file():
-        raise DeadpanError(
-            f"There is no database at {path}. `deadpan replay FILE --db {path}` makes one."
-        )
-    # WAL needs a side file even to read. Where none can be made, nobody is writing either.
-    frozen = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
-    with _connected(path, "immutable=1" if frozen else "mode=rw", timeout) as db:
-        found = _format(db, path)
-        if found == 0:
-            raise StoreUnavailable(f"{path} holds no verdicts yet.")
-        if found < len(schema.STEPS):
-            open_for_writing(path, timeout).close()
-        # Not mode=ro, which would leave its side files behind on closing.
-        db.execute("PRAGMA query_only = ON")
-        return db
+def create_format_1(db: Database, statements: Iterable[str]) -> None:
+    """A first migration. Files of format 1 have been through it, but hold no record of that."""
+    if db.execute("PRAGMA user_version").fetchone() == (0,):
+        for statement in statements:
+            db.execute(statement)
 
 
 @contextmanager
@@ -114,23 +161,3 @@ def _connected(path: Path, mode: str, timeout: float) -> Iterator[Database]:
         except BaseException:
             connection.close()
             raise
-
-
-def _format(db: Database, path: Path) -> int:
-    """0 for an empty file."""
-    application, version, tables = db.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master)"
-        " FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if application == version == tables == 0:
-        return 0
-    if application != schema.APPLICATION_ID:
-        raise DeadpanError(
-            f"{path} is a SQLite file, but not a Deadpan verdict database. Name another file."
-        )
-    if version > len(schema.STEPS):
-        raise DeadpanError(
-            f"{path} was written by a newer Deadpan (format {version}; this one reads up to "
-            f"{len(schema.STEPS)}). Upgrade to use it."
-        )
-    return int(version)

@@ -2,78 +2,69 @@
 
 import time
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import msgspec
-from sqlite_utils import Database
-
-from deadpan.store.rows import AMONG, as_json
-
-if TYPE_CHECKING:
-    from deadpan.store.verdicts import Store
-
-_INSERT = "INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?)"
+from deadpan.identity import PostKey, author_name, names_in
+from deadpan.store.labels import Label
+from deadpan.store.verdicts import Store
 
 
-def mark(store: "Store", post_id: str, sarcastic: bool | None) -> bool:
+def mark(store: Store, key: PostKey, sarcastic: bool | None) -> bool:
     """Label a post, or with None take its label back. False if there is no text to label."""
-    with store.transaction() as db:
+    with store.transaction():
         if sarcastic is None:
-            db.execute("DELETE FROM feedback WHERE id = ?", (post_id,))
+            store.labels.drop(key)
             return True
-        verdict = store.get([post_id]).get(post_id)
+        verdict = store.get([key]).get(key)
         if verdict is None or verdict.sarcasm is None or not verdict.text:
             return False
-        texts = store.texts(verdict.context.ids)
-        context = [texts.get(turn_id, "") for turn_id in verdict.context.ids]
-        db.execute(
-            _INSERT,
-            (
-                post_id,
+        prior = [(verdict.source, turn_id) for turn_id in verdict.context.ids]
+        texts = store.texts(prior)
+        store.labels.put(
+            Label(
+                verdict.id,
                 sarcastic,
                 time.time(),
                 verdict.source,
-                as_json(verdict.context.ids),
-                as_json(context),
+                verdict.context.ids,
+                [texts.get(turn, "") for turn in prior],
                 verdict.text,
-            ),
+                [_names(store, each) for each in (*prior, key)],
+                verdict.edited_at,
+            )
         )
         return True
 
 
-def export(store: "Store") -> Iterator[dict[str, Any]]:
+def sources_of(store: Store, post_id: str) -> list[str]:
+    """The sources that have a verdict or a label with this id."""
+    query = " UNION ".join(
+        f"SELECT source FROM {t} WHERE id = :id" for t in ("verdicts", "feedback")
+    )
+    return [source for (source,) in store.query(query, {"id": post_id})]
+
+
+def export(store: Store) -> Iterator[dict[str, Any]]:
     """Every label, oldest first, in the shared task's shape."""
-    for post_id, text, context, sarcastic, source in store.query(
-        "SELECT id, text, context, sarcastic, source FROM feedback ORDER BY marked_at, id"
-    ):
-        texts = msgspec.json.decode(context)
+    for label in store.labels.all():
+        texts = label.context
         # Without its parent, a grandparent would be read as the parent.
         readable = [turn for turn in texts if turn] if texts and texts[-1] else []
         yield {
-            "id": post_id,
-            "response": text,
+            "id": label.id,
+            "response": label.text,
             "context": readable,
-            "label": "SARCASM" if sarcastic else "NOT_SARCASM",
-            "source": source,
+            "label": "SARCASM" if label.sarcastic else "NOT_SARCASM",
+            "source": label.source,
         }
 
 
-def erase(db: Database, ids: str) -> None:
-    """Drop the labels of the posts in a JSON list, and their text from others' context."""
-    changes = db.conn.total_changes
-    db.execute(f"DELETE FROM feedback WHERE id {AMONG}", (ids,))
-    replies = db.execute(
-        "SELECT feedback.id, key FROM feedback, json_each(context_ids) AS turn"
-        f" WHERE turn.value {AMONG}",
-        (ids,),
+def _names(store: Store, key: PostKey) -> list[str]:
+    """All that would erase a post. The label keeps them, since it outlives the post's rows."""
+    source, post_id = key
+    names = names_in(post_id)
+    others = store.query(
+        "SELECT name FROM copies WHERE holder = ? AND source = ?", (names[0], source)
     )
-    for post_id, place in replies.fetchall():
-        db.execute(
-            "UPDATE feedback SET context = json_set(context, ?, '') WHERE id = ?",
-            (f"$[{place}]", post_id),
-        )
-    if db.conn.total_changes > changes:
-        # Rows that have moved leave copies in their old pages. Emptying the table zeroes them.
-        labels = db.execute("SELECT * FROM feedback").fetchall()
-        db.execute("DELETE FROM feedback")
-        db.conn.executemany(_INSERT, labels)
+    authors = [author_name(found.author) for found in store.get([key]).values() if found.author]
+    return [*names, *(name for (name,) in others), *authors]

@@ -13,7 +13,7 @@ from deadpan.records import Context, Polarity, Sarcasm, Verdict, Versions, Xphem
 #: What `from_row` reads.
 COLUMNS = """id, source, thread_id, community, author, created_at, status, text, context_ids,
     context_complete, score, flagged, marker, members, literal, divergence, dimorphism, intended,
-    xphemisms, model_version, lexicon_version"""
+    xphemisms, model_version, lexicon_version, edited_at"""
 #: Matches the values of one `as_json` parameter, however many they are.
 AMONG = "IN (SELECT value FROM json_each(?))"
 
@@ -25,6 +25,11 @@ _UNSCORED = (None,) * 4
 def as_json(value: object) -> str:
     """Text rather than bytes, which SQLite's JSON functions refuse."""
     return _encode(value).decode()
+
+
+def as_text(name: str) -> str:
+    """A file's name need not be valid Unicode; SQLite's text must be."""
+    return name.encode(errors="backslashreplace").decode()
 
 
 def to_row(verdict: Verdict, now: float, kept: bool, erased: bool) -> tuple[Any, ...]:
@@ -51,6 +56,7 @@ def to_row(verdict: Verdict, now: float, kept: bool, erased: bool) -> tuple[Any,
         as_json(verdict.xphemisms),
         verdict.versions.model,
         verdict.versions.lexicon,
+        verdict.edited_at,
         int(datetime.fromisoformat(created_at).timestamp() if created_at else now),
         now,
         int(kept),
@@ -77,7 +83,7 @@ def insert(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
 def from_row(row: Sequence[Any]) -> Verdict:
     """Rebuild a verdict from `COLUMNS`."""
     ids, complete, score, flagged, marker, members = row[8:14]
-    tags, model, lexicon = row[18:21]
+    tags, model, lexicon, edited_at = row[18:22]
     sarcasm = None
     if members is not None:
         sarcasm = Sarcasm(score, bool(flagged), bool(marker), msgspec.json.decode(members))
@@ -88,12 +94,8 @@ def from_row(row: Sequence[Any]) -> Verdict:
         None if row[14] is None else Polarity(*row[14:18]),
         _decode_tags(tags),
         Versions(model, lexicon),
+        edited_at,
     )
-
-
-def blanked(verdict: Verdict) -> Verdict:
-    """What a delete notice leaves: the numbers, and nothing that was said or who said it."""
-    return msgspec.structs.replace(verdict, text="", author=None, xphemisms=[])
 
 
 def first_column(rows: Iterable[Sequence[Any]]) -> Iterator[Any]:

@@ -1,24 +1,30 @@
-"""The tables, as the steps that build them.
+"""The verdict database's tables, as the migrations that build them.
 
-A database's format is the number of steps that it has been through. To change the schema, append
-a step: older files are brought up to date when they are next opened for writing.
+To change the schema, append a migration: older files go through it when they are next opened.
 """
 
-from collections.abc import Callable
+import re
 
-from sqlite_utils import Database
+import msgspec
+from sqlite_utils import Database, Migrations
 
-#: "DPAN", in the file's header: tells a verdict database from any other SQLite file.
-APPLICATION_ID = 0x4450414E
+from deadpan.identity import names_in, post_name, reveals_author
+from deadpan.records import ANY_SOURCE
+from deadpan.store import format_1, mentions
+from deadpan.store.connection import Layout, create_format_1
+from deadpan.store.rows import as_json, first_column
 
 #: The lengths, in seconds, of the periods that `counts` totals. Each divides the next.
 WIDTHS = (5, 300, 86_400)
 
-# The comments are kept by SQLite, so `.schema` shows them to whoever queries the file.
-_FORMAT_1 = (
+migrations = Migrations("verdicts")
+VERDICTS = Layout("verdict database", int.from_bytes(b"DPAN"), migrations)
+
+_REBUILT = ("verdicts", "turns", "erasures", "feedback", "rejects")
+_FORMAT_2 = (
     """CREATE TABLE verdicts (
-    seq INTEGER PRIMARY KEY AUTOINCREMENT, -- order of storing, never reused
-    id TEXT NOT NULL UNIQUE,
+    seq INTEGER PRIMARY KEY AUTOINCREMENT, -- order of storing, never reused; an edit gets a new one
+    id TEXT NOT NULL,                  -- once erased, a digest if it revealed the author
     source TEXT NOT NULL,
     thread_id TEXT NOT NULL,
     community TEXT,
@@ -40,97 +46,72 @@ _FORMAT_1 = (
     at INTEGER NOT NULL,               -- created_at in epoch seconds; stored_at if undated
     stored_at REAL NOT NULL,
     kept INTEGER NOT NULL,             -- stored by a replay, so never pruned
-    erased INTEGER NOT NULL,           -- a delete notice took its text, tags and author
+    erased INTEGER NOT NULL,           -- a removal took its text, tags and author
     xphemisms TEXT NOT NULL,           -- JSON, with spans
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    edited_at TEXT,                    -- when this version was made, if it is an edit
+    UNIQUE (id, source)
 )""",
-    "CREATE INDEX verdicts_by_time ON verdicts (at, source) WHERE status = 'scored'",
-    """CREATE INDEX verdicts_by_community ON verdicts (community, at, source)
-    WHERE status = 'scored' AND community IS NOT NULL""",
-    """CREATE INDEX verdicts_flagged ON verdicts (at, source, community) WHERE flagged = 1""",
-    """CREATE INDEX verdicts_marked ON verdicts (at, source, community, model_version, score)
-    WHERE flagged = 1 AND marker = 1""",
-    "CREATE INDEX verdicts_by_age ON verdicts (stored_at) WHERE kept = 0",
-    """CREATE TABLE tags (
-    -- One row for each distinct phrase in a post; `seq` joins it to `verdicts`.
-    at INTEGER NOT NULL,
-    seq INTEGER NOT NULL,
-    topic TEXT NOT NULL,
-    phrase TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    source TEXT NOT NULL,
-    community TEXT,
-    score REAL,
-    flagged INTEGER,
-    dimorphism REAL,
-    model_version TEXT NOT NULL,
-    PRIMARY KEY (at, seq, topic, phrase)
-) WITHOUT ROWID""",
-    "CREATE INDEX tags_by_phrase ON tags (topic, phrase, kind, at, source, community)",
-    """CREATE TABLE phrases (
-    -- The phrases in `tags`.
-    topic TEXT NOT NULL,
-    phrase TEXT NOT NULL,
-    kind TEXT NOT NULL,
-    meaning TEXT NOT NULL,
-    PRIMARY KEY (topic, phrase, kind)
-) WITHOUT ROWID""",
-    """CREATE TABLE counts (
-    -- Totals of `verdicts` for the `width` seconds from `at`.
-    width INTEGER NOT NULL,
-    community TEXT NOT NULL,           -- '' totals all posts
-    at INTEGER NOT NULL,
-    source TEXT NOT NULL,
-    model_version TEXT NOT NULL,       -- each model has its own error rates
-    posts INTEGER NOT NULL,
-    scored INTEGER NOT NULL,
-    flagged INTEGER NOT NULL,
-    incomplete INTEGER NOT NULL,
-    dimorphism REAL NOT NULL,          -- the sum
-    PRIMARY KEY (width, community, at, source, model_version)
-) WITHOUT ROWID""",
     """CREATE TABLE turns (
     -- Context that came inside a reply's payload and is no post of its own.
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL,                  -- a digest, if the id would reveal the author
     stored_at REAL NOT NULL,
     kept INTEGER NOT NULL,
-    text TEXT                          -- NULL once erased
+    text TEXT,                         -- NULL once erased or edited
+    source TEXT NOT NULL,              -- '' if it was stored without one
+    PRIMARY KEY (id, source)
 )""",
-    "CREATE INDEX turns_by_age ON turns (stored_at) WHERE kept = 0",
     """CREATE TABLE erasures (
-    -- Delete notices, remembered so that a late copy of the post is stored without its text.
+    -- Removals, remembered so that a late copy is stored without its text.
     seq INTEGER PRIMARY KEY AUTOINCREMENT,
-    id TEXT NOT NULL UNIQUE,
+    id TEXT NOT NULL,                  -- as in `turns`; or 'author:' and a keyed hash
     stored_at REAL NOT NULL,
-    kept INTEGER NOT NULL
+    kept INTEGER NOT NULL,
+    source TEXT NOT NULL,              -- '' stands for every source
+    until REAL,                        -- an author's posts after this time are spared
+    UNIQUE (id, source)
 )""",
-    "CREATE INDEX erasures_by_age ON erasures (stored_at) WHERE kept = 0",
     """CREATE TABLE feedback (
     -- Labels given on the page. They hold their own texts, so they outlive pruning.
-    id TEXT PRIMARY KEY,
+    id TEXT NOT NULL,
     sarcastic INTEGER NOT NULL,
     marked_at REAL NOT NULL,
     source TEXT NOT NULL,
     context_ids TEXT NOT NULL,         -- JSON, oldest first
     context TEXT NOT NULL,             -- JSON, the texts of context_ids
-    text TEXT NOT NULL
+    text TEXT NOT NULL,
+    names TEXT NOT NULL,               -- JSON: for each of those texts, what removals erase it
+    edited_at TEXT,                    -- of the version that was labelled
+    PRIMARY KEY (id, source)
 )""",
-    """CREATE TABLE calibrations (
-    -- Each model's threshold and error rates, which turn counts into estimated rates.
-    model_version TEXT PRIMARY KEY,
-    calibration TEXT NOT NULL          -- JSON
+    """CREATE TABLE rejects (
+    -- What a daemon without a broker could not decode.
+    stored_at REAL,
+    origin TEXT,
+    reason TEXT,
+    raw BLOB,                          -- empty once erased
+    seq INTEGER PRIMARY KEY AUTOINCREMENT
 )""",
-)
-
-
-def _create(db: Database) -> None:
-    for statement in _FORMAT_1:
-        db.execute(statement)
-
-
-def _add_gaps(db: Database) -> None:
-    db.execute(
-        """CREATE TABLE gaps (
+    """CREATE TABLE copies (
+    -- A removal of `name` also erases `holder`: another id of the post, a repost, a turn, a reject.
+    name TEXT NOT NULL,                -- both as `erasures.id`
+    source TEXT NOT NULL,
+    holder TEXT NOT NULL,
+    same_post INTEGER NOT NULL,
+    created REAL,                      -- to compare with `erasures.until`
+    stored_at REAL NOT NULL,
+    kept INTEGER NOT NULL,
+    PRIMARY KEY (name, source, holder)
+)""",
+    "CREATE INDEX copies_by_holder ON copies (holder)",
+    "CREATE INDEX copies_by_age ON copies (stored_at) WHERE kept = 0",
+    """CREATE TABLE mentions (
+    -- Finds the verdicts that hold an id which reveals its author, by a digest of it.
+    digest INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (digest, seq)
+) WITHOUT ROWID""",
+    """CREATE TABLE gaps (
     -- Input that was lost, or may have been. Times are in epoch seconds.
     kind TEXT NOT NULL,
     input TEXT NOT NULL,               -- the file, topic or service
@@ -141,8 +122,78 @@ def _add_gaps(db: Database) -> None:
     stored_at REAL NOT NULL,
     kept INTEGER NOT NULL,
     UNIQUE (ended, input, kind)
-)"""
-    )
+)""",
+)
+_FROM_FORMAT_1 = (
+    """INSERT INTO verdicts SELECT seq, hidden(id), source, hidden(thread_id), community, author,
+        created_at, status, all_hidden(context_ids), context_complete, score, flagged, marker,
+        members, literal, divergence, dimorphism, intended, model_version, lexicon_version, at,
+        stored_at, kept, erased, xphemisms, text, NULL FROM old_verdicts""",
+    "INSERT INTO turns SELECT post_name(id), stored_at, kept, text, '' FROM old_turns",
+    """INSERT INTO erasures SELECT seq, post_name(id), stored_at, kept,
+        coalesce((SELECT source FROM old_verdicts WHERE id = e.id), ''), NULL
+        FROM old_erasures AS e""",
+    """INSERT INTO feedback SELECT id, sarcastic, marked_at, source, all_hidden(context_ids),
+        context, text, label_names(json_insert(context_ids, '$[#]', id)), NULL FROM old_feedback""",
+    "INSERT INTO rejects SELECT *, NULL FROM old_rejects",
+    # Positions are never reused, even those of rows that have been pruned.
+    "DELETE FROM sqlite_sequence WHERE name IN ('verdicts', 'erasures')",
+    """INSERT INTO sqlite_sequence SELECT substr(name, 5), seq FROM sqlite_sequence
+        WHERE name IN ('old_verdicts', 'old_erasures')""",
+)
+#: Format 1 did not note whose text a reject holds. Tweets' and statuses' ids are plain to see.
+_LONG_NUMBER = re.compile(rb"(?<![0-9])[0-9]{11,20}(?![0-9])")
 
 
-STEPS: tuple[Callable[[Database], None], ...] = (_create, _add_gaps)
+@migrations()
+def create_tables(db: Database) -> None:
+    create_format_1(db, format_1.TABLES)
+
+
+@migrations()
+def key_posts_by_source(db: Database) -> None:
+    """SQLite cannot change a table's key, so the tables are copied."""
+    db.execute("CREATE TABLE IF NOT EXISTS rejects (stored_at, origin, reason, raw)")
+    # Users' own views, indexes and triggers must come through.
+    attached = db.execute(
+        "SELECT sql FROM sqlite_master WHERE type IN ('index', 'trigger') AND sql IS NOT NULL"
+        f" AND tbl_name IN {_REBUILT}"
+    ).fetchall()
+    db.execute("PRAGMA legacy_alter_table = ON")
+    for table in _REBUILT:
+        db.execute(f"ALTER TABLE {table} RENAME TO old_{table}")
+    db.execute("PRAGMA legacy_alter_table = OFF")
+    _define_functions(db)
+    for statement in (*_FORMAT_2, *_FROM_FORMAT_1, *(f"DROP TABLE old_{t}" for t in _REBUILT)):
+        db.execute(statement)
+    for (statement,) in attached:
+        db.execute(statement)
+    db.execute("CREATE INDEX IF NOT EXISTS rejects_by_age ON rejects (stored_at)")
+    db.execute("CREATE INDEX verdicts_by_author ON verdicts (author) WHERE author IS NOT NULL")
+    db.execute("CREATE INDEX verdicts_edited ON verdicts (seq) WHERE edited_at IS NOT NULL")
+    mentions.add_after(db.conn, 0)
+    for seq, stored_at, raw in db.execute("SELECT seq, stored_at, raw FROM rejects"):
+        db.conn.executemany(
+            "INSERT OR IGNORE INTO copies VALUES (?, ?, ?, 0, NULL, ?, 0)",
+            [
+                (number.decode(), ANY_SOURCE, f"reject:{seq}", stored_at)
+                for number in _LONG_NUMBER.findall(raw)[:1000]
+            ],
+        )
+
+
+def _define_functions(db: Database) -> None:
+    ids = db.execute("SELECT id FROM old_erasures UNION SELECT id FROM old_verdicts WHERE erased")
+    erased = set(filter(reveals_author, first_column(ids)))
+
+    def hidden(post_id: str) -> str:
+        return post_name(post_id) if post_id in erased else post_id
+
+    def all_hidden(ids: str) -> str:
+        return as_json(list(map(hidden, msgspec.json.decode(ids)))) if erased else ids
+
+    def label_names(ids: str) -> str:
+        return as_json(list(map(names_in, msgspec.json.decode(ids))))
+
+    for function in (post_name, hidden, all_hidden, label_names):
+        db.conn.create_function(function.__name__, 1, function)

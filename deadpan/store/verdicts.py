@@ -11,15 +11,21 @@ from typing import Any, Self
 import msgspec
 from sqlite_utils import Database
 
+from deadpan.errors import DeadpanError
+from deadpan.identity import PostKey, author_name, names_in, post_name
 from deadpan.models.rates import Calibration
-from deadpan.records import Gap, Turn, Verdict
-from deadpan.store import feedback, rows, totals
-from deadpan.store.connection import explained, open_for_reading, open_for_writing, writing
-from deadpan.store.rows import AMONG, COLUMNS, as_json, first_column
+from deadpan.records import ANY_SOURCE, Gap, Notice, References, Reject, Verdict
+from deadpan.store import adding, mentions, rows
+from deadpan.store.connection import explained, writing
+from deadpan.store.erasure import Copy, Erasure, reject_name, remembered
+from deadpan.store.labels import Labels
+from deadpan.store.rows import AMONG, COLUMNS, as_json, as_text, first_column
+from deadpan.store.schema import VERDICTS
 
 #: Rows that `prune` deletes in one transaction, so that other writers get their turn.
 _PRUNE_BATCH = 5000
 _SCRUB_WAIT_MS = 100
+_WAL_BYTES = 64 << 20
 
 
 class Store:
@@ -31,6 +37,7 @@ class Store:
     def __init__(self, db: Database, path: Path, keep_forever: bool, timeout: float) -> None:
         self.db = db
         self.path = path
+        self.labels = Labels(db.conn, path, timeout)
         self._kept = keep_forever
         self._timeout = timeout
         self._lock = threading.RLock()
@@ -50,14 +57,21 @@ class Store:
         What is stored with `keep_forever` is never pruned, whoever opens the file later.
         """
         path = Path(path)
-        db = (open_for_reading if read_only else open_for_writing)(path, timeout)
-        if keep_forever:
-            # A replay can be repeated, whereas a daemon acknowledges what it has stored.
-            db.execute("PRAGMA synchronous = NORMAL")
-            db.execute("PRAGMA wal_autocheckpoint = 12000")
+        if not read_only:
+            db = VERDICTS.open(path, timeout)
+        elif path.is_file():
+            db = VERDICTS.open_for_reading(path, timeout)
+        else:
+            raise DeadpanError(
+                f"There is no database at {path}. `deadpan replay FILE --db {path}` makes one."
+            )
         store = cls(db, path, keep_forever, timeout)
-        # The last writer may have been killed between erasing and scrubbing.
-        store._erased_text_in_wal = not read_only
+        try:
+            if not read_only:
+                store._prepare_to_write()
+        except BaseException:
+            db.close()
+            raise
         return store
 
     def close(self) -> None:
@@ -88,72 +102,44 @@ class Store:
         with self._lock, explained(self.path):
             return self.db.conn.execute(sql, parameters).fetchall()
 
-    def add(self, verdicts: Iterable[Verdict], turns: Iterable[Turn] = ()) -> list[Verdict]:
-        """Store verdicts, and return those that were new. A post's first verdict stands.
+    def add(
+        self, verdicts: Iterable[Verdict], references: Sequence[References] = ()
+    ) -> list[Verdict]:
+        """Store verdicts, and return those of new posts. Only a later version replaces a verdict.
 
-        `turns` is context that is no post of its own. A post whose delete notice came first is
-        stored, and returned, blanked.
+        A post that an earlier removal reaches is stored, and returned, blanked.
         """
-        first: dict[str, Verdict] = {}
-        for verdict in verdicts:
-            first.setdefault(verdict.id, verdict)
-        ids, now = as_json(list(first)), time.time()
         with self.transaction() as db:
-            known, erased = self._ids_in("verdicts", ids), self._ids_in("erasures", ids)
-            new = [
-                rows.blanked(verdict) if post_id in erased else verdict
-                for post_id, verdict in first.items()
-                if post_id not in known
-            ]
-            if new:
-                last = self.last_position()
-                rows.insert(db.conn, [rows.to_row(v, now, self._kept, v.id in erased) for v in new])
-                totals.add_after(db.conn, last)
-            if known and self._kept:
-                db.execute(f"UPDATE verdicts SET kept = 1 WHERE kept = 0 AND id {AMONG}", (ids,))
-            if texts := {turn.id: turn.text for turn in turns if turn.text is not None}:
-                db.execute(
-                    """INSERT INTO turns SELECT key, :now, :kept, value FROM json_each(:texts)
-                    WHERE NOT EXISTS (SELECT 1 FROM erasures WHERE erasures.id = key)
-                        AND NOT EXISTS (SELECT 1 FROM verdicts WHERE verdicts.id = key AND erased)
-                    ON CONFLICT (id) DO UPDATE SET kept = 1 WHERE :kept AND NOT kept""",
-                    {"texts": as_json(texts), "now": now, "kept": self._kept},
-                )
+            addition = adding.Addition(db.conn, self.labels, time.time(), self._kept)
+            new = addition.write(verdicts, references)
+            self._erased_text_in_wal |= addition.erasure.overwrote
         return new
 
-    def erase(self, ids: Iterable[str]) -> int:
-        """Erase posts' text, tags and author, now and should they come later.
+    def erase(self, notices: Sequence[Notice]) -> list[PostKey]:
+        """Erase every copy of what is removed, now and should it come later. Authors are hashes.
 
-        Returns how many stored verdicts lost their text. They still count in sarcasm rates.
+        Returns the verdicts and turns that lost their text. They still count in sarcasm rates.
         """
-        listed = as_json(list(ids))
-        if listed == "[]":
-            return 0
-        with self.transaction() as db:
-            db.execute(
-                """INSERT INTO erasures (id, stored_at, kept)
-                SELECT value, ?, ? FROM json_each(?) WHERE true
-                ON CONFLICT (id) DO UPDATE SET kept = max(kept, excluded.kept)""",
-                (time.time(), self._kept, listed),
-            )
-            changes = db.conn.total_changes
-            found = db.execute(
-                f"SELECT seq FROM verdicts WHERE NOT erased AND id {AMONG}", (listed,)
-            )
-            seqs = list(first_column(found))
-            totals.remove_tags(db.conn, as_json(seqs))
-            # Rows are blanked, not deleted. Deleting makes SQLite move their neighbours between
-            # pages, and even secure_delete leaves copies of those behind for a later erasure to
-            # miss.
-            db.execute(
-                "UPDATE verdicts SET text = '', xphemisms = '[]', author = NULL, erased = 1"
-                f" WHERE seq {AMONG}",
-                (as_json(seqs),),
-            )
-            db.execute(f"UPDATE turns SET text = NULL WHERE id {AMONG}", (listed,))
-            feedback.erase(db, listed)
-            self._erased_text_in_wal |= db.conn.total_changes > changes
-        return len(seqs)
+        if not notices:
+            return []
+        with self._erasing() as erasure:
+            erasure.apply(notices)
+        return list(dict.fromkeys(erasure.reached))
+
+    def add_rejects(self, rejects: Sequence[Reject]) -> None:
+        """Keep rejects, within reach of the removals of their posts. Authors are hashes."""
+        if not rejects:
+            return
+        with self._erasing() as erasure:
+            copies = []
+            for reject in rejects:
+                row = (time.time(), as_text(reject.origin), as_text(reject.reason), reject.raw)
+                added = self.db.conn.execute("INSERT INTO rejects VALUES (?, ?, ?, ?, NULL)", row)
+                holder = reject_name(added.lastrowid or 0)
+                names = [name for post_id in reject.post_ids for name in names_in(post_id)]
+                names += map(author_name, reject.authors)
+                copies += [Copy(name, reject.source, holder) for name in names]
+            erasure.hold(copies)
 
     def prune(self, stored_before: float) -> int:
         """Delete what was stored before an epoch time, and return the number of verdicts."""
@@ -164,9 +150,9 @@ class Store:
                 changes = db.conn.total_changes
                 found = db.execute(f"SELECT seq FROM verdicts {oldest}", (stored_before,))
                 seqs = as_json(list(first_column(found)))
-                totals.remove(db.conn, seqs)
-                pruned += db.execute(f"DELETE FROM verdicts WHERE seq {AMONG}", (seqs,)).rowcount
-                for table in ("turns", "erasures", "gaps"):
+                pruned += adding.delete(db.conn, seqs)
+                db.execute("DELETE FROM rejects WHERE stored_at < ?", (stored_before,))
+                for table in ("turns", "erasures", "copies", "gaps"):
                     db.execute(
                         f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} {oldest})",
                         (stored_before,),
@@ -187,36 +173,67 @@ class Store:
         """The position of the latest verdict that is still stored, or 0."""
         return int(self.query("SELECT coalesce(max(seq), 0) FROM verdicts")[0][0])
 
-    def erased_since(self, position: int, limit: int) -> list[tuple[int, str]]:
-        """The ids in delete notices after `position`, each with its own. Start from 0."""
+    def erased_since(self, position: int, limit: int) -> list[tuple[int, str, str]]:
+        """The position, source and name of each removal after `position`. Start from 0."""
         return self.query(
-            "SELECT seq, id FROM erasures WHERE seq > ? ORDER BY seq LIMIT ?", (position, limit)
+            "SELECT seq, source, id FROM erasures WHERE seq > ? ORDER BY seq LIMIT ?",
+            (position, limit),
         )
 
-    def get(self, ids: Iterable[str]) -> dict[str, Verdict]:
-        """The stored verdicts among `ids`."""
+    def edited_since(self, position: int, limit: int) -> list[tuple[int, str, str, str]]:
+        """The position, source, id and text of each edit stored after `position`."""
+        return self.query(
+            "SELECT seq, source, id, text FROM verdicts INDEXED BY verdicts_edited"
+            " WHERE seq > ? AND edited_at IS NOT NULL ORDER BY seq LIMIT ?",
+            (position, limit),
+        )
+
+    def get(self, keys: Iterable[PostKey]) -> dict[PostKey, Verdict]:
+        """The stored verdicts of these posts. One that is erased is found by its old id too."""
+        wanted = set(keys)
+        ids = {each for _, post_id in wanted for each in (post_id, post_name(post_id))}
         found = self.query(f"SELECT {COLUMNS} FROM verdicts WHERE id {AMONG}", [as_json(list(ids))])
-        return {row[0]: rows.from_row(row) for row in found}
+        stored = {(row[1], post_name(row[0])): row for row in found}
+        return {
+            (source, post_id): rows.from_row(row)
+            for source, post_id in wanted
+            if (row := stored.get((source, post_name(post_id))))
+        }
 
-    def known(self, ids: Iterable[str]) -> set[str]:
-        """Those of `ids` that have a verdict."""
-        return self._ids_in("verdicts", as_json(list(ids)))
+    def at(self, positions: Iterable[int]) -> dict[int, Verdict]:
+        """The verdicts that are still at these positions."""
+        query = f"SELECT {COLUMNS}, seq FROM verdicts WHERE seq {AMONG}"
+        return {row[-1]: rows.from_row(row) for row in self.query(query, [as_json([*positions])])}
 
-    def erased(self, ids: Iterable[str]) -> set[str]:
-        """Those of `ids` that a delete notice has named."""
-        return self._ids_in("erasures", as_json(list(ids)))
+    def erased(self, keys: Iterable[PostKey]) -> set[PostKey]:
+        """Those of these posts, or of these `author_name`s, that a removal has reached."""
+        names = {key: names_in(key[1]) for key in keys}
+        listed = {name for each in names.values() for name in each}
+        with self._lock, explained(self.path):
+            gone = remembered(self.db.conn, listed)
+        # A replay's row outlives a daemon's memory of its removal.
+        query = f"SELECT source, id FROM verdicts WHERE erased AND id {AMONG}"
+        gone |= dict.fromkeys(self.query(query, [as_json(list(listed))]))
+        return {key for key in names if mentions.is_among(key[0], names[key], gone)}
 
-    def texts(self, ids: Iterable[str]) -> dict[str, str]:
+    def texts(self, keys: Iterable[PostKey]) -> dict[PostKey, str]:
         """The texts that are still to be had, of posts and of other context alike."""
-        listed = as_json(list(ids))
-        return dict(
-            self.query(
-                f"SELECT id, text FROM turns WHERE id {AMONG} AND text IS NOT NULL UNION ALL"
-                f" SELECT id, text FROM verdicts WHERE id {AMONG}"
-                " AND NOT erased AND status != 'deleted'",
-                (listed, listed),
-            )
+        wanted = set(keys)
+        names = as_json([post_name(post_id) for _, post_id in wanted])
+        query = f"SELECT source, id, text FROM turns WHERE id {AMONG} AND text IS NOT NULL"
+        turns = {(source, name): text for source, name, text in self.query(query, [names])}
+        texts = {
+            (source, post_id): turns[each, post_name(post_id)]
+            for source, post_id in wanted
+            for each in (ANY_SOURCE, source)
+            if (each, post_name(post_id)) in turns
+        }
+        posts = self.query(
+            f"SELECT source, id, text FROM verdicts WHERE id {AMONG}"
+            " AND NOT erased AND status != 'deleted'",
+            [as_json([post_id for _, post_id in wanted])],
         )
+        return texts | {row[:2]: row[2] for row in posts if row[:2] in wanted}
 
     def __len__(self) -> int:
         return int(self.query("SELECT count(*) FROM verdicts")[0][0])
@@ -241,7 +258,7 @@ class Store:
 
     def add_gap(self, gap: Gap) -> None:
         """Keep a gap for the charts. The same gap again changes nothing."""
-        name, reason = (text.encode(errors="replace").decode() for text in (gap.input, gap.reason))
+        name, reason = as_text(gap.input), as_text(gap.reason)
         with self.transaction() as db:
             db.execute(
                 "INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -257,8 +274,30 @@ class Store:
         )
         return [Gap(*row) for row in found]
 
-    def _ids_in(self, table: str, ids: str) -> set[str]:
-        return set(first_column(self.query(f"SELECT id FROM {table} WHERE id {AMONG}", (ids,))))
+    def _prepare_to_write(self) -> None:
+        with explained(self.path):
+            self.db.enable_wal()
+            # A replay can be repeated, whereas a daemon acknowledges what it has stored.
+            self.db.execute(f"PRAGMA synchronous = {'NORMAL' if self._kept else 'FULL'}")
+            if self._kept:
+                self.db.execute("PRAGMA wal_autocheckpoint = 12000")
+            self.db.execute(f"PRAGMA journal_size_limit = {_WAL_BYTES}")
+            self.db.execute("PRAGMA cache_size = -32768")
+            # The last writer may have been killed between erasing and scrubbing.
+            self._erased_text_in_wal = True
+            if self.labels.are_copied():
+                return
+        with self.transaction() as db:
+            labels = self.labels.restore()
+            names = (name for label in labels for each in label.names for name in each)
+            self.labels.erase(remembered(db.conn, names))
+
+    @contextmanager
+    def _erasing(self) -> Iterator[Erasure]:
+        with self.transaction() as db:
+            erasure = Erasure(db.conn, self.labels, time.time(), self._kept)
+            yield erasure
+            self._erased_text_in_wal |= erasure.overwrote
 
     def _scrub(self) -> None:
         """Empty the WAL, whose old pages hold erased text. A reader puts it off to next time."""

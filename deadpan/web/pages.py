@@ -48,13 +48,13 @@ class Pages:
             )
         with self._reading() as store:
             selection, window = extent.resolve(store, asked, time.time())
-            queries = Queries(store, selection, window, None)
+            queries = Queries(store, selection, window)
             figures = overview(queries, selection, window, _ROWS)
             found = queries.newest(selection.show or "notable", POSTS_A_PAGE + 1)
             page = found[:POSTS_A_PAGE]
             values = {
-                "posts": shown(store, [post_id for _, _, post_id in page], selection),
-                "older": page[-1][:2] if len(found) > len(page) else None,
+                "posts": shown(store, [seq for _, seq in page], selection),
+                "older": page[-1] if len(found) > len(page) else None,
                 "names": extent.names(store),
                 "labels": store.query("SELECT count(*) FROM feedback")[0][0],
             }
@@ -82,10 +82,13 @@ class Pages:
         with self._reading() as store:
             return extent.as_dated(store, selection)
 
-    def mark(self, post_id: str, sarcastic: bool | None) -> None:
-        """Record whether a post is sarcastic."""
+    def mark(self, post_id: str, source: str | None, sarcastic: bool | None) -> None:
+        """Record whether a post is sarcastic. The source may be left out if the id settles it."""
         with Store.open(self._path()) as store:
-            if not feedback.mark(store, post_id, sarcastic):
+            sources = [source] if source else feedback.sources_of(store, post_id)
+            if len(sources) > 1:
+                raise DeadpanError("Several sources have a post with that id. Name the source.")
+            if not feedback.mark(store, (next(iter(sources), ""), post_id), sarcastic):
                 raise DeadpanError("That post's text is no longer stored.")
 
     def labels(self) -> bytes:

@@ -31,14 +31,16 @@ class Shown(NamedTuple):
     label: bool | None
 
 
-def shown(store: Store, ids: Sequence[str], selection: Selection) -> list[Shown]:
-    """The posts among `ids` that still have text, in that order."""
-    found = store.get(ids)
-    verdicts = [found[post_id] for post_id in ids if post_id in found and found[post_id].text]
-    texts = store.texts({turn for verdict in verdicts for turn in verdict.context.ids})
-    labels = dict(
-        store.query(f"SELECT id, sarcastic FROM feedback WHERE id {AMONG}", [as_json(list(ids))])
+def shown(store: Store, positions: Sequence[int], selection: Selection) -> list[Shown]:
+    """The posts at these positions that still have text, in that order."""
+    found = store.at(positions)
+    verdicts = [found[seq] for seq in positions if seq in found and found[seq].text]
+    texts = store.texts((each.source, turn) for each in verdicts for turn in each.context.ids)
+    marked = store.query(
+        f"SELECT source, id, sarcastic FROM feedback WHERE id {AMONG}",
+        [as_json([verdict.id for verdict in verdicts])],
     )
+    labels = {(source, post_id): bool(sarcastic) for source, post_id, sarcastic in marked}
     posts = []
     for verdict in verdicts:
         tags = verdict.xphemisms
@@ -46,11 +48,11 @@ def shown(store: Store, ids: Sequence[str], selection: Selection) -> list[Shown]
         posts.append(
             Shown(
                 verdict,
-                [texts.get(turn) for turn in verdict.context.ids],
+                [texts.get((verdict.source, turn)) for turn in verdict.context.ids],
                 highlight(verdict.text, tags),
                 _excerpt(verdict.text, tags, focus),
                 list({(tag.phrase, tag.topic): tag for tag in tags}.values()),
-                bool(labels[verdict.id]) if verdict.id in labels else None,
+                labels.get((verdict.source, verdict.id)),
             )
         )
     return posts

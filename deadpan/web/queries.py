@@ -56,15 +56,12 @@ def _asked(*more: str) -> str:
 
 
 class Queries:
-    """Answers for one selection in one window. `fallback` serves models that left no rates."""
+    """Answers for one selection in one window."""
 
-    def __init__(
-        self, store: Store, selection: Selection, window: Window, fallback: Calibration | None
-    ) -> None:
+    def __init__(self, store: Store, selection: Selection, window: Window) -> None:
         self._store = store
         self._selection = selection
         self._window = window
-        self._fallback = fallback or UNCORRECTED
         self._parameters = {**asdict(selection), **window._asdict(), "origin": window.origin}
         self._periods = window.periods
         self._busy = window.start, window.start
@@ -179,14 +176,14 @@ class Queries:
         )
         return int(voices)
 
-    def newest(self, show: str, limit: int) -> list[tuple[int, int, str]]:
-        """The (time, position, id) of the newest posts before the selection's cursor."""
+    def newest(self, show: str, limit: int) -> list[tuple[int, int]]:
+        """The (time, position) of the newest posts before the selection's cursor."""
         at, seq = self._selection.before or (self._window.end, 0)
-        found: set[tuple[int, int, str]] = set()
+        found: set[tuple[int, int]] = set()
         for posts in self._posts(show):
             rows = self._fetch(
-                3,
-                f"""SELECT DISTINCT t.at, t.seq, (SELECT id FROM verdicts WHERE seq = t.seq)
+                2,
+                f"""SELECT DISTINCT t.at, t.seq
                 FROM {posts} AND (at < :at OR seq < :seq)
                 ORDER BY at DESC, seq DESC LIMIT {limit}""",
                 start=self._busy[0],
@@ -194,19 +191,19 @@ class Queries:
                 at=at,
                 seq=seq,
             )
-            found.update((at, seq, post_id) for at, seq, post_id in rows)
+            found.update((at, seq) for at, seq in rows)
         return sorted(found, reverse=True)[:limit]
 
-    def examples(self, show: str, order: str, limit: int, **tag: str) -> list[str]:
-        """The ids of the first posts in some order. It reads every post that is selected."""
+    def examples(self, show: str, order: str, limit: int, **tag: str) -> list[int]:
+        """The positions of the first posts in some order. It reads every post that is selected."""
         (posts,) = self._posts(show)
         narrowed = "".join(f" AND {name} = :{name}" for name in tag)
         found = self._store.query(
-            f"""SELECT id FROM verdicts WHERE seq IN (SELECT seq FROM {posts}{narrowed})
+            f"""SELECT seq FROM verdicts WHERE seq IN (SELECT seq FROM {posts}{narrowed})
             ORDER BY {order} LIMIT {limit}""",
             {**self._parameters, **tag},
         )
-        return [post_id for (post_id,) in found]
+        return [seq for (seq,) in found]
 
     def _posts(self, show: str) -> list[str]:
         """FROM and WHERE clauses, one for each set of posts that `show` unites."""
@@ -252,7 +249,7 @@ class Queries:
             if scored:
                 part.scored_by[model], part.positives_by[model] = scored, flagged
                 if model not in self.calibrations:
-                    self.calibrations[model] = self._store.calibration(model) or self._fallback
+                    self.calibrations[model] = self._store.calibration(model) or UNCORRECTED
         return [Tally.of(parts[place]) for place in range(len(asked))]
 
     def _markers_alone(self, group: str) -> list[list[Any]]:

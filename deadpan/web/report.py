@@ -27,7 +27,7 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
         store.query("BEGIN")
         whole = selection == Selection()
         selection, window = extent.resolve(store, replace(selection, range="all"), time.time())
-        queries = Queries(store, selection, window, None)
+        queries = Queries(store, selection, window)
         figures = overview(queries, selection, window, _ROWS)
         if not figures.total.posts:
             raise DeadpanError(

@@ -32,6 +32,7 @@ _LARGEST_BODY = 64 * 1024
 class _Label(msgspec.Struct):
     id: str
     sarcastic: bool | None
+    source: str | None = None
 
 
 class Routes:
@@ -115,7 +116,7 @@ class Routes:
 
     async def _mark(self, request: web.Request) -> web.Response:
         label = await _body(request, _Label)
-        await self._in_thread(lambda: self._pages.mark(label.id, label.sarcastic))
+        await self._in_thread(lambda: self._pages.mark(label.id, label.source, label.sarcastic))
         return web.Response(status=204)
 
     async def _labels(self, _request: web.Request) -> web.Response:

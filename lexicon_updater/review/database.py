@@ -5,9 +5,10 @@ and to edited files.
 """
 
 import logging
+import os
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ import msgspec
 
 from deadpan.errors import DeadpanError
 from deadpan.lexicon_updater.records import Stats
-from deadpan.lexicon_updater.review import schema
+from deadpan.lexicon_updater.review.schema import LEXICON
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.lexicon_file import read_entries
 from deadpan.store.connection import explained
@@ -37,9 +38,7 @@ class LexiconDatabase:
 
     def __init__(self, path: Path, files: Sequence[Path] | None = ()) -> None:
         self.path = path
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with self._connected("rwc") as db:
-            schema.prepare(db, path)
+        with self._connected(create=True) as db:
             if files is None:
                 files = list(map(Path, msgspec.json.decode(get_state(db, "files", "[]"))))
         self.files = tuple(file.absolute() for file in files)
@@ -49,16 +48,14 @@ class LexiconDatabase:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One consistent view. Keep it short: it holds writers up."""
-        with self._connected("rw") as db:
+        with self._connected() as db:
             db.execute("BEGIN")
             yield db
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
         """One transaction, which is undone if the block fails or the process dies."""
-        with self._connected("rw") as db:
-            # The default rollback journal, unlike a write-ahead log, keeps no erased text.
-            db.execute("PRAGMA secure_delete = ON")
+        with self._connected() as db:
             db.execute("PRAGMA foreign_keys = ON")
             # Readers are locked out only once pages reach the file, so put that off to the end.
             db.execute("PRAGMA cache_spill = OFF")
@@ -132,31 +129,27 @@ class LexiconDatabase:
                 waiting=db.execute("SELECT count(*) FROM queue").fetchone()[0],
             )
 
-    def erase(self, post_ids: Iterable[str]) -> None:
-        """Remove these posts' text, parses and examples."""
-        rows = [(post_id,) for post_id in post_ids]
-        with self.writing() as db:
-            db.executemany("DELETE FROM corpus WHERE id = ?", rows)
-            db.executemany("DELETE FROM examples WHERE post_id = ?", rows)
-            if db.total_changes:
-                set_state(db, untidy=True)
+    def verdicts_path(self) -> Path | None:
+        """The verdict database of the daemon that last ran with this one."""
+        with self.reading() as db:
+            path = get_state(db, "verdicts", None)
+        return Path(os.fsdecode(path)) if path else None
 
     def tidy(self) -> None:
         """Rewrite the file if text was removed: SQLite leaves stray copies of moved rows."""
-        with self._connected("rw") as db:
+        with self._connected() as db:
             if get_state(db, "untidy", False):
-                db.execute("PRAGMA temp_store = MEMORY")
                 db.execute("VACUUM")
                 set_state(db, untidy=False)
 
     @contextmanager
-    def _connected(self, mode: str) -> Iterator[sqlite3.Connection]:
-        uri = f"{self.path.absolute().as_uri()}?mode={mode}"
+    def _connected(self, create: bool = False) -> Iterator[sqlite3.Connection]:
+        # It keeps the default rollback journal, which unlike a write-ahead log holds no old text.
         with (
+            closing(LEXICON.open(self.path, _WAIT_SECONDS, create=create)) as db,
             explained(self.path),
-            closing(sqlite3.connect(uri, _WAIT_SECONDS, isolation_level=None, uri=True)) as db,
         ):
-            yield db
+            yield db.conn
 
     def _stamp_files(self) -> list[tuple[int, int]]:
         found = [file.stat() for file in self.files if file.exists()]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import msgspec
 from msgspec.structs import replace
 
+from deadpan.identity import post_name
 from deadpan.lexicon_updater.discovery.words import skeleton
 from deadpan.lexicon_updater.records import EVERY_TOPIC, Candidate
 from deadpan.lexicon_updater.review.database import LexiconDatabase
@@ -43,8 +44,11 @@ def enqueue(
         bare = encode(replace(candidate, examples=[]))
         db.execute("INSERT INTO queue VALUES (?, ?, ?, ?, ?)", (*key, candidate.score, now, bare))
         db.executemany(
-            "INSERT INTO examples VALUES (?, ?, ?, ?, (SELECT stored FROM corpus WHERE id = ?))",
-            [(*key, each.post_id, encode(each), each.post_id) for each in candidate.examples],
+            "INSERT INTO examples VALUES (?, ?, ?, ?, (SELECT stored FROM corpus WHERE id = ?), ?)",
+            [
+                (*key, each.post_id, encode(each), each.post_id, post_name(each.post_id))
+                for each in candidate.examples
+            ],
         )
     db.execute(
         "DELETE FROM queue WHERE rowid IN (SELECT rowid FROM (SELECT rowid,"

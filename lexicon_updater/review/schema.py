@@ -1,12 +1,12 @@
-"""The lexicon database's tables, and the check that a file is one."""
+"""The lexicon database's tables, as the migrations that build them."""
 
-import sqlite3
-from pathlib import Path
+from sqlite_utils import Database, Migrations
 
-from deadpan.errors import DeadpanError
+from deadpan.identity import post_name
+from deadpan.store.connection import Layout, create_format_1
 
-FORMAT = 1
-_APPLICATION_ID = int.from_bytes(b"DPlx")
+migrations = Migrations("lexicon")
+LEXICON = Layout("lexicon", int.from_bytes(b"DPlx"), migrations)
 
 # `phrase` is always normalised as in `Entry.key`, and times are seconds since the epoch.
 _TABLES = (
@@ -44,31 +44,17 @@ _TABLES = (
 )
 
 
-def prepare(connection: sqlite3.Connection, path: Path) -> None:
-    """Lay out an empty file. Another program's file, or a newer one, is refused untouched."""
-    if not _is_empty(connection, path):
-        return
-    connection.execute("BEGIN IMMEDIATE")
-    if _is_empty(connection, path):  # Another process may have got here first.
-        for statement in _TABLES:
-            connection.execute(statement)
-        connection.execute(f"PRAGMA application_id = {_APPLICATION_ID}")
-        connection.execute(f"PRAGMA user_version = {FORMAT}")
-    connection.commit()
+@migrations()
+def create_tables(db: Database) -> None:
+    create_format_1(db, _TABLES)
 
 
-def _is_empty(connection: sqlite3.Connection, path: Path) -> bool:
-    application, version, tables = connection.execute(
-        "SELECT *, (SELECT count(*) FROM sqlite_master)"
-        " FROM pragma_application_id, pragma_user_version"
-    ).fetchone()
-    if application == version == tables == 0:
-        return True
-    if application != _APPLICATION_ID:
-        raise DeadpanError(f"{path} is a SQLite file, but not a Deadpan lexicon. Move it away.")
-    if version > FORMAT:
-        raise DeadpanError(
-            f"{path} was written by a newer Deadpan (format {version}; this one reads up to "
-            f"{FORMAT}). Upgrade to use it."
-        )
-    return False
+@migrations()
+def name_posts(db: Database) -> None:
+    """Removals give a post's name, which for some ids is a digest."""
+    db.conn.create_function("post_name", 1, lambda post_id: post_id and post_name(post_id))
+    for table, post_id in (("corpus", "id"), ("examples", "post_id")):
+        db.table(table).add_column("name", str)
+        db.execute(f"UPDATE {table} SET name = post_name({post_id})")
+        db.table(table).create_index(["name"])
+    db.execute("UPDATE corpus SET thread = post_name(thread)")

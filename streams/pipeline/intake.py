@@ -2,12 +2,13 @@
 
 import logging
 import time
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from deadpan.authors import pseudonymise
+from deadpan.authors import pseudonymise, pseudonymise_notice, pseudonymise_reject
 from deadpan.metrics import OTHER, Metrics
-from deadpan.records import Notice, Post, Reject
+from deadpan.records import PRIVATE, Notice, Post, Reject
 
 _SECONDS_BETWEEN_WARNINGS = 10
 
@@ -18,11 +19,11 @@ logger = logging.getLogger(__name__)
 class Sorted:
     """Decoded records, by where they go next."""
 
-    #: Posts, with their authors hidden, and delete notices.
+    #: Posts and the notices that have an effect, with their authors hidden.
     accepted: list[Post | Notice] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
-    deletes: int = 0
-    other_notices: int = 0
+    #: By the label that they are counted under.
+    notices: Counter[str] = field(default_factory=Counter)
 
 
 class Intake:
@@ -41,18 +42,18 @@ class Intake:
             if isinstance(record, Post):
                 batch.accepted.append(pseudonymise(record, self._author_key))
             elif isinstance(record, Reject):
-                batch.rejects.append(record)
-            elif record.erases is None:
-                batch.other_notices += 1
+                batch.rejects.append(pseudonymise_reject(record, self._author_key))
             else:
-                batch.deletes += 1
-                batch.accepted.append(record)
+                kind = PRIVATE if record.kind == PRIVATE else OTHER
+                batch.notices["delete" if record.removes else kind] += 1
+                if record.has_effect:
+                    batch.accepted.append(pseudonymise_notice(record, self._author_key))
         return batch
 
     def count(self, batch: Sorted) -> None:
         """Count a batch once it is safe. A flood of rejects does not flood the log."""
-        self._metrics.notices.labels("delete").inc(batch.deletes)
-        self._metrics.notices.labels(OTHER).inc(batch.other_notices)
+        for kind, count in batch.notices.items():
+            self._metrics.notices.labels(kind).inc(count)
         self._metrics.rejects.inc(len(batch.rejects))
         self._unreported += len(batch.rejects)
         if batch.rejects and time.monotonic() >= self._quiet_until:

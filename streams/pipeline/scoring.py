@@ -13,7 +13,8 @@ from msgspec.structs import replace
 
 from deadpan.engine import Engine
 from deadpan.errors import DeadpanError
-from deadpan.records import Conversation, Post, Verdict
+from deadpan.identity import blanked, post_name
+from deadpan.records import Conversation, Post, Verdict, format_time
 
 #: A post is blamed once the process has died this often with nothing else in hand.
 DEATHS_TO_BLAME = 2
@@ -49,22 +50,35 @@ class Judge:
         os.close(self._file)
 
     def judge(self, conversations: Sequence[Conversation]) -> list[Verdict]:
-        """As `Engine.judge`. Raises `DeadpanError` if the model fails on a harmless post too."""
+        """As `Engine.judge`, with removed posts' verdicts blanked and edits' dated.
+
+        Raises `DeadpanError` if the model fails on a harmless post too.
+        """
+        verdicts = self._judge(conversations)
+        for place, conversation in enumerate(conversations):
+            post = conversation.post
+            if post.edited is not None and post.status != "deleted":
+                verdicts[place] = replace(verdicts[place], edited_at=format_time(post.edited))
+            if post.erased:
+                verdicts[place] = blanked(verdicts[place])
+        return verdicts
+
+    def _judge(self, conversations: Sequence[Conversation]) -> list[Verdict]:
         if not conversations:
             return []
         if len(conversations) == 1:
             return [self._judge_alone(conversations[0])]
-        if not any(conversation.post.id in self._deaths for conversation in conversations):
+        if not any(post_name(each.post.id) in self._deaths for each in conversations):
             try:
                 return self._attempt(conversations)
             except Exception:
                 logger.debug("A batch failed; retrying it in halves", exc_info=True)
         middle = len(conversations) // 2
-        return self.judge(conversations[:middle]) + self.judge(conversations[middle:])
+        return self._judge(conversations[:middle]) + self._judge(conversations[middle:])
 
     def _judge_alone(self, conversation: Conversation) -> Verdict:
         post = conversation.post
-        if self._deaths.get(post.id, 0) >= DEATHS_TO_BLAME:
+        if self._deaths.get(post_name(post.id), 0) >= DEATHS_TO_BLAME:
             logger.error("A post keeps ending the process", extra={"post": post.id})
         else:
             try:
@@ -83,7 +97,7 @@ class Judge:
         return replace(unscored, status="failed")
 
     def _attempt(self, conversations: Sequence[Conversation]) -> list[Verdict]:
-        ids = [conversation.post.id for conversation in conversations]
+        ids = [post_name(conversation.post.id) for conversation in conversations]
         with suppress(OSError):  # A full disk is no fault of these posts.
             os.pwrite(self._file, msgspec.json.encode(ids), 0)
         self._since = time.monotonic()

@@ -1,11 +1,9 @@
 """The embedded daemon's tables. They are in the verdict database, and share its commits."""
 
-import time
 from collections.abc import Iterable, Mapping
 
-from deadpan.records import Reject
 from deadpan.store import Store
-from deadpan.streams.pipeline.linking.state import TURN, Changes
+from deadpan.streams.pipeline.linking.state import ENTRY, Changes
 
 # Turns have a table to themselves, since deleting rows makes SQLite leave copies of their
 # neighbours behind, which an erasure would miss. Only the oldest turns are ever deleted.
@@ -13,13 +11,11 @@ _SCHEMA = (
     "CREATE TABLE IF NOT EXISTS state_turns (key BLOB UNIQUE, value BLOB)",
     "CREATE TABLE IF NOT EXISTS state_linking (key BLOB UNIQUE, value BLOB)",
     "CREATE TABLE IF NOT EXISTS state_bookmarks (input TEXT PRIMARY KEY, bookmark BLOB)",
-    "CREATE TABLE IF NOT EXISTS rejects (stored_at REAL, origin TEXT, reason TEXT, raw BLOB)",
-    "CREATE INDEX IF NOT EXISTS rejects_by_age ON rejects (stored_at)",
 )
 
 
 class SqliteState:
-    """A `linking.state.State`, with the positions in the inputs and the rejects."""
+    """A `linking.state.State`, with the positions in the inputs."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -43,9 +39,7 @@ class SqliteState:
         """How far each input has been read."""
         return dict(self._store.query("SELECT input, bookmark FROM state_bookmarks"))
 
-    def write(
-        self, changes: Changes, bookmarks: Mapping[str, bytes], rejects: Iterable[Reject]
-    ) -> None:
+    def write(self, changes: Changes, bookmarks: Mapping[str, bytes]) -> None:
         """Call it within the transaction that stores the verdicts."""
         run = self._connection.executemany
         for table in ("state_turns", "state_linking"):
@@ -58,22 +52,7 @@ class SqliteState:
         run("REPLACE INTO state_bookmarks VALUES (?, ?)", bookmarks.items())
         if not all(bookmarks.values()):
             self._connection.execute("DELETE FROM state_bookmarks WHERE bookmark = x''")
-        now = time.time()
-        run(
-            "INSERT INTO rejects VALUES (?, ?, ?, ?)",
-            [(now, as_text(r.origin), as_text(r.reason), r.raw) for r in rejects],
-        )
-
-    def prune_rejects(self, stored_before: float) -> None:
-        """Rejects are kept as long as verdicts are."""
-        with self._store.transaction():
-            self._connection.execute("DELETE FROM rejects WHERE stored_at < ?", (stored_before,))
-
-
-def as_text(name: str) -> str:
-    """A file's name need not be valid Unicode; SQLite's text must be."""
-    return name.encode(errors="backslashreplace").decode()
 
 
 def _table(key: bytes) -> str:
-    return "state_turns" if key.startswith(TURN) else "state_linking"
+    return "state_turns" if key.startswith(ENTRY) else "state_linking"

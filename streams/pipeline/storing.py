@@ -52,8 +52,8 @@ class Storage:
         """Keep a model's error rates beside its verdicts, for the page and for reports."""
         self.persist(lambda: self.store.note_calibration(version, calibration))
 
-    def prune_if_due(self, also: Callable[[float], object] | None = None) -> None:
-        """Delete what is past its time. `also` is given the same cut-off."""
+    def prune_if_due(self) -> None:
+        """Delete what is past its time."""
         if not self._keep or time.monotonic() < self._next_pruning:
             return
         before = time.time() - self._keep
@@ -63,5 +63,3 @@ class Storage:
         else:
             self._next_pruning = time.monotonic() + min(60, self._keep / _PRUNINGS)
         self._metrics.pruned.inc(self.persist(lambda: self.store.prune(before)))
-        if also:
-            self.persist(lambda: also(before))

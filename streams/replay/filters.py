@@ -17,12 +17,21 @@ class Filters:
     #: Seconds since the epoch. `since` is included and `until` is not.
     since: float | None = None
     until: float | None = None
+    #: Whether to ignore removals.
+    keep_deleted: bool = False
 
     @classmethod
-    def of(cls, communities: Iterable[str], since: float | None, until: float | None) -> Self:
+    def of(
+        cls,
+        communities: Iterable[str],
+        since: float | None,
+        until: float | None,
+        keep_deleted: bool,
+    ) -> Self:
         """Take communities as people type them: `College`, `r/college`, `college,nyc`."""
         names = (name.strip().casefold() for listed in communities for name in listed.split(","))
-        return cls(frozenset(name.lstrip("/").removeprefix("r/") for name in names), since, until)
+        chosen = frozenset(name.lstrip("/").removeprefix("r/") for name in names)
+        return cls(chosen, since, until, keep_deleted)
 
     def includes(self, post: Post) -> bool:
         """Whether a post gets a verdict."""

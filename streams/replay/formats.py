@@ -20,7 +20,10 @@ _encoder = msgspec.json.Encoder()
 class Written(NamedTuple):
     """A whole verdict that is in a file already."""
 
-    key: str
+    source: str
+    id: str
+    has_text: bool
+    edited_at: str | None
     versions: Versions
     #: The offset just past it.
     end: int
@@ -33,8 +36,8 @@ class Format(Protocol):
 
     def encode(self, verdicts: Sequence[Verdict]) -> bytes: ...
 
-    def key(self, post_id: str) -> str:
-        """An id as `written` gives it back."""
+    def as_written(self, name: str) -> str:
+        """A source or an id as `written` gives it back."""
 
     def written(self, file: BinaryIO) -> Iterator[Written]:
         """Pass over a last verdict that is cut short. Raise `ValueError` for anything foreign."""
@@ -48,7 +51,10 @@ def json_lines(values: Sequence[object]) -> bytes:
 
 class _Head(msgspec.Struct):
     id: str
+    source: str
+    text: str
     versions: Versions
+    edited_at: str | None = None
 
 
 class JsonLines:
@@ -59,8 +65,8 @@ class JsonLines:
     def encode(self, verdicts: Sequence[Verdict]) -> bytes:
         return json_lines(verdicts)
 
-    def key(self, post_id: str) -> str:
-        return post_id
+    def as_written(self, name: str) -> str:
+        return name
 
     def written(self, file: BinaryIO) -> Iterator[Written]:
         decode = msgspec.json.Decoder(_Head).decode
@@ -72,7 +78,7 @@ class JsonLines:
                 raise ValueError("not a verdict")
             head = decode(line)
             end += len(line)
-            yield Written(head.id, head.versions, end)
+            yield Written(head.source, head.id, head.text != "", head.edited_at, head.versions, end)
 
 
 def _may_be_cut_verdict(line: bytes) -> bool:
@@ -89,7 +95,7 @@ class Csv:
     header = (
         "\ufeffsource,id,thread_id,community,author,created_at,status,text,context_ids,"
         "context_complete,score,flagged,marker,literal,divergence,dimorphism,intended,phrases,"
-        "xphemisms,model_version,lexicon_version\r\n"
+        "xphemisms,model_version,lexicon_version,edited_at\r\n"
     ).encode()
 
     def encode(self, verdicts: Sequence[Verdict]) -> bytes:
@@ -97,8 +103,8 @@ class Csv:
         csv.writer(rows).writerows(map(self._row, verdicts))
         return rows.getvalue().encode()
 
-    def key(self, post_id: str) -> str:
-        return _as_text(post_id)
+    def as_written(self, name: str) -> str:
+        return _as_text(name).removeprefix("'")
 
     def written(self, file: BinaryIO) -> Iterator[Written]:
         first = file.readline(len(self.header))
@@ -111,10 +117,18 @@ class Csv:
             row.append(line)
             quotes += line.count(b'"')
             if quotes % 2 == 0 and line.endswith(b"\n"):
-                _, post_id, *_, model, lexicon = next(csv.reader(part.decode() for part in row))
+                cells = next(csv.reader(part.decode() for part in row))
+                source, post_id, _, _, _, _, _, text, *_, model, lexicon, edited_at = cells
                 end += sum(map(len, row))
                 row.clear()
-                yield Written(post_id, Versions(model, lexicon), end)
+                yield Written(
+                    source.removeprefix("'"),
+                    post_id.removeprefix("'"),
+                    text != "",
+                    edited_at or None,
+                    Versions(model, lexicon),
+                    end,
+                )
 
     def _row(self, verdict: Verdict) -> list[object]:
         sarcasm, polarity = verdict.sarcasm, verdict.polarity
@@ -126,7 +140,7 @@ class Csv:
             *(msgspec.structs.astuple(polarity) if polarity else [None] * 4),
             "; ".join(tag.phrase for tag in verdict.xphemisms),
             _encoder.encode(verdict.xphemisms).decode(),
-            *(verdict.versions.model, verdict.versions.lexicon),
+            *(verdict.versions.model, verdict.versions.lexicon, verdict.edited_at),
         )
         return [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
 

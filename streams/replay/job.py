@@ -13,9 +13,10 @@ from typing import Never
 from tqdm import tqdm
 
 from deadpan.errors import DeadpanError
+from deadpan.identity import rank_of, version_rank
 from deadpan.metrics import VerdictMetrics
 from deadpan.paths import state_folder
-from deadpan.records import Versions
+from deadpan.records import Conversation, Post, Verdict, Versions
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.store import Store
@@ -118,9 +119,11 @@ class ReplayJob:
         account, outputs, store = self._account, self._outputs, self._store
         if store is not None:
             # Before any verdict, so that erased text never reaches the database.
-            erased = timeline.survey.erased()
-            while some := list(islice(erased, 50_000)):
+            notices = replay.notices(timeline)
+            while some := list(islice(notices, 50_000)):
                 store.erase(some)
+        if self._file is not None:
+            self._file.drop_outdated(timeline.survey.is_outdated)
         history = None
         if outputs.openmetrics is not None:
             metrics = VerdictMetrics(outputs.watch)
@@ -129,10 +132,10 @@ class ReplayJob:
 
         with (
             self._bar("Scoring", timeline.survey.selected, " posts") as bar,
-            closing(replay.score(scratch, timeline, self._already_done)) as batches,
+            closing(replay.score(scratch, timeline, self._still_wanted)) as batches,
         ):
-            for verdicts, turns in batches:
-                if store is not None and len(store.add(verdicts, turns)) < len(verdicts):
+            for verdicts, references in batches:
+                if store is not None and len(store.add(verdicts, references)) < len(verdicts):
                     self._note_earlier_verdicts()
                 if self._file is not None:
                     self._file.write(verdicts)
@@ -146,16 +149,23 @@ class ReplayJob:
             _say(history.write(outputs.openmetrics, outputs.step))
 
     def _note_earlier_verdicts(self) -> None:
-        message = "it already had verdicts for some of these posts, and those were kept"
+        message = "it already had verdicts for some of these posts, which only an edit replaces"
         if not self._outputs.resume and not any(message in line for line in self._account.warnings):
             self._account.warn(message, str(self._outputs.db))
 
-    def _already_done(self, ids: list[str]) -> set[str]:
-        """The posts that every output has."""
+    def _still_wanted(self, conversations: list[Conversation]) -> list[Conversation]:
+        """Those that some output lacks."""
         if not self._outputs.resume:
-            return set()
-        done = set(ids) if self._store is None else self._store.known(ids)
-        return done if self._file is None else set(filter(self._file.has, done))
+            return conversations
+        store, file = self._store, self._file
+        keys = [(each.post.source, each.post.id) for each in conversations]
+        stored = {} if store is None else store.get(keys)
+        return [
+            each
+            for each, key in zip(conversations, keys, strict=True)
+            if (store is not None and _is_news(each.post, stored.get(key)))
+            or (file is not None and not file.has(*key))
+        ]
 
     def _bar(self, stage: str, total: int | None, unit: str) -> "tqdm[Never]":
         # Verdicts that scroll by on the same terminal would tear a bar apart.
@@ -169,6 +179,11 @@ class ReplayJob:
         print(self._account.summary(), file=sys.stderr)
         if self._account.rejected:
             _say(f"The rejects are in {self._rejects.path}")
+
+
+def _is_news(post: Post, stored: Verdict | None) -> bool:
+    rank = version_rank(post.status == "deleted", post.edited and post.edited // 1)
+    return stored is None or rank > rank_of(stored) or (post.erased and stored.text != "")
 
 
 def _say(message: str) -> None:

@@ -8,10 +8,14 @@ from operator import itemgetter
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
+from deadpan.context import prior_id
 from deadpan.errors import DeadpanError
+from deadpan.identity import post_name, removed_ids
 from deadpan.records import Notice, Post
 from deadpan.settings.reading import Reading
+from deadpan.streams.pipeline.linking import entries
 from deadpan.streams.replay.filters import Filters
 from deadpan.streams.replay.survey import Key, Run, Survey, key_of
 from deadpan.streams.sources.account import Account
@@ -28,8 +32,9 @@ def read_ordered(
 ) -> Iterator[Post | Notice]:
     """Yield each distinct post in time order, a parent always before its replies.
 
-    Undated posts come last, in the order of their files. Of the notices, only those that erase a
-    post are yielded, after that post. All the input is read once before anything is yielded.
+    Undated posts come last, in the order of their files. Only a post's winning version is
+    yielded, and only the notices that have an effect, after the post that they name.
+    All the input is read once before anything is yielded.
     A file that is cut off or unrecognised raises `DeadpanError` after all that could be read.
     """
     account = account or Account()
@@ -56,10 +61,11 @@ class Timeline:
         self.survey = Survey(database, reading, account, filters)
         for path, required in files.items():
             self.survey.read(path, required, on_bytes)
+        self.survey.finish()
         if not account.read and not account.problems:
             account.problems.append("The input holds no posts.")
         # Records whose turn has come before that of the post they depend on.
-        self._execute("CREATE TABLE held (id TEXT UNIQUE, awaits TEXT, time REAL, record BLOB)")
+        self._execute("CREATE TABLE held (id BLOB UNIQUE, awaits BLOB, time REAL, record BLOB)")
         self._execute("CREATE INDEX held_by_awaited ON held (awaits)")
         self._held = 0
         self._time = -math.inf
@@ -77,38 +83,47 @@ class Timeline:
             if record is None:
                 continue
             self._time = key[0]
-            if self._hold(record, key):
+            self.survey.bound_memory()
+            due = self._unless_held(record, key)
+            if due is None:
                 continue
-            yield record
-            if self._held and isinstance(record, Post):
-                yield from self._release(record.id)
+            yield due
+            if self._held and isinstance(due, Post):
+                yield from self._release(_name(due.source, due.id))
         # Only posts that are each other's ancestors are left.
         while self._held:
             query = "SELECT awaits FROM held ORDER BY rowid LIMIT 1"
             yield from self._release(self._execute(query).fetchone()[0])
 
-    def _hold(self, record: Post | Notice, key: Key) -> bool:
-        if isinstance(record, Post):
-            own_id, awaits = record.id, record.parent_id
-        else:
-            own_id, awaits = None, record.erases
-        if awaits is None or awaits == own_id:
-            return False
-        turn = self._execute("SELECT time, tie FROM posts WHERE id = ?", (awaits,)).fetchone()
-        if turn is None or (turn < key and not self._is_held(awaits)):
-            return False
-        row = (own_id, awaits, key[0], _encode(record))
-        self._execute("INSERT INTO held VALUES (?, ?, ?, ?)", row)
+    def _unless_held(self, record: Post | Notice, key: Key) -> Post | Notice | None:
+        """The record, naming what it depends on by the id under which that is passed on."""
+        given = prior_id(record) if isinstance(record, Post) else record.erases
+        if given is None:
+            return record
+        source = record.source
+        entry = self.survey.register.find(source, given, getattr(record, "file", None))
+        if entry is None or entry.checksum is None:
+            return record
+        if post_name(entry.id) != post_name(given):
+            record = _depending_on(record, entry.id)
+        own = _name(source, record.id) if isinstance(record, Post) else None
+        awaits = _name(source, entry.id)
+        turn = key_of(source, entry.id, entry.created, entry.number)
+        if awaits == own or (turn < key and not self._is_held(awaits)):
+            return record
+        self._execute(
+            "INSERT INTO held VALUES (?, ?, ?, ?)", (own, awaits, key[0], _encode(record))
+        )
         self._held += 1
-        return True
+        return None
 
-    def _is_held(self, post_id: str) -> bool:
+    def _is_held(self, name: bytes) -> bool:
         query = "SELECT 1 FROM held WHERE id = ?"
-        return self._held > 0 and self._execute(query, (post_id,)).fetchone() is not None
+        return self._held > 0 and self._execute(query, (name,)).fetchone() is not None
 
-    def _release(self, post_id: str) -> Iterator[Post | Notice]:
+    def _release(self, name: bytes) -> Iterator[Post | Notice]:
         query = "SELECT rowid, record FROM held WHERE awaits = ? ORDER BY rowid LIMIT 1"
-        ancestors = [post_id]
+        ancestors = [name]
         while ancestors:
             row = self._execute(query, (ancestors[-1],)).fetchone()
             if row is None:
@@ -119,11 +134,12 @@ class Timeline:
             self._execute("DELETE FROM held WHERE rowid = ?", (row[0],))
             self._held -= 1
             if isinstance(record, Post):
-                ancestors.append(record.id)
+                ancestors.append(_name(record.source, record.id))
 
     def _spooled(self) -> Iterator[tuple[Key, Post | Notice | None]]:
         self._execute("CREATE INDEX spool_order ON spool (time, tie)")
-        for time, tie, record in self._execute("SELECT * FROM spool ORDER BY time, tie"):
+        query = "SELECT time, tie, record FROM spool ORDER BY time, tie"
+        for time, tie, record in self._execute(query):
             yield (time, tie), _decode(record)
 
     def _reread(self, run: Run) -> Iterator[tuple[Key, Post | Notice | None]]:
@@ -134,10 +150,22 @@ class Timeline:
         posts = (each for records, _ in arrivals for each in records if isinstance(each, Post))
         key = None
         for number, post in zip(range(run.first, run.last + 1), posts, strict=False):
+            key = key_of(post.source, post.id, post.created, number)
             if number == gap:
                 (gap,) = gaps.fetchone() or (None,)
             else:
-                key = key_of(post, number)
                 yield key, post
         if key != run.last_key:
             raise DeadpanError(f"{run.path} changed while it was being read. Run this again.")
+
+
+def _name(source: str, post_id: str) -> bytes:
+    return entries.key_of(source, post_name(post_id)).encode()
+
+
+def _depending_on(record: Post | Notice, post_id: str) -> Post | Notice:
+    if isinstance(record, Notice):
+        return replace(record, erases=post_id, aliases=tuple(removed_ids(record)))
+    if record.parent_id is not None:
+        return replace(record, parent_id=post_id)
+    return replace(record, quoted_id=post_id)

@@ -3,18 +3,22 @@
 import csv
 import fcntl
 import os
+import shutil
 import sqlite3
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from deadpan.errors import DeadpanError
+from deadpan.identity import post_name
 from deadpan.records import Reject, Verdict, Versions
-from deadpan.streams.replay.formats import Format, json_lines
+from deadpan.streams.replay.formats import Format, Written, json_lines
 
 STANDARD_OUTPUT = Path("-")
+_WRITTEN = "FROM written WHERE source = ? AND name = ?"
 
 
 def holds_data(path: Path) -> bool:
@@ -47,13 +51,14 @@ class VerdictFile:
         if not holds_data(self._path):
             return
         self._scratch = scratch
-        scratch.execute("CREATE TABLE written (key TEXT PRIMARY KEY) WITHOUT ROWID")
+        scratch.execute("CREATE TABLE written (source, name, PRIMARY KEY (source, name))")
         with self._path.open("rb") as file:
             self._lock(file)
             try:
                 for written in self._form.written(file):
                     check_versions(self._path, written.versions, versions)
-                    scratch.execute("INSERT OR IGNORE INTO written VALUES (?)", (written.key,))
+                    key = (written.source, post_name(written.id))
+                    scratch.execute("INSERT OR IGNORE INTO written VALUES (?, ?)", key)
                     self._kept_bytes = written.end
             except (ValueError, csv.Error) as error:
                 raise DeadpanError(
@@ -61,16 +66,41 @@ class VerdictFile:
                     "verdicts in this format. It has been left as it is."
                 ) from error
 
-    def has(self, post_id: str) -> bool:
+    def drop_outdated(self, is_outdated: Callable[[Written], bool]) -> None:
+        """Take posts that have since been edited or removed out of a resumed file."""
+        if self._scratch is None:
+            return
+        path = self._path.resolve()
+        with path.open("rb") as file, path.open("rb") as original:
+            self._lock(file)
+            if not any(map(is_outdated, self._form.written(file))):
+                return
+            file.seek(0)
+            with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+                draft.write(original.read(len(self._form.header)))
+                for written in self._form.written(file):
+                    line = original.read(written.end - original.tell())
+                    if is_outdated(written):
+                        key = (written.source, post_name(written.id))
+                        self._scratch.execute(f"DELETE {_WRITTEN}", key)
+                    else:
+                        draft.write(line)
+                self._kept_bytes = draft.tell()
+            shutil.copymode(path, draft.name)
+            Path(draft.name).replace(path)
+
+    def has(self, source: str, post_id: str) -> bool:
         """Whether the file had this post's verdict when it was resumed."""
         if self._scratch is None:
             return False
-        query = "SELECT 1 FROM written WHERE key = ?"
-        return self._scratch.execute(query, (self._form.key(post_id),)).fetchone() is not None
+        key = (self._form.as_written(source), post_name(self._form.as_written(post_id)))
+        return self._scratch.execute(f"SELECT 1 {_WRITTEN}", key).fetchone() is not None
 
     def write(self, verdicts: Sequence[Verdict]) -> None:
         """Add a batch. The first call creates the file, or cuts it back to what is kept."""
-        data = self._form.encode([verdict for verdict in verdicts if not self.has(verdict.id)])
+        data = self._form.encode(
+            [verdict for verdict in verdicts if not self.has(verdict.source, verdict.id)]
+        )
         if self._file is None:
             self._file = self._open()
             data = data if self._kept_bytes else self._form.header + data

@@ -1,33 +1,37 @@
 """Scores archives, and gives the verdicts that the daemon would have given."""
 
 import sqlite3
-from collections.abc import Callable, Collection, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from deadpan.authors import author_key, pseudonymise
+from deadpan.authors import author_key, pseudonymise_notice
 from deadpan.engine import Engine
-from deadpan.records import Conversation, Turn, Verdict
+from deadpan.identity import references_of, with_ids_hidden
+from deadpan.records import Conversation, Notice, References, Verdict
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
-from deadpan.store.rows import blanked
-from deadpan.streams.pipeline.linking.linker import payload_turns
-from deadpan.streams.replay.context import BATCH_SIZE, link_timeline
+from deadpan.streams.pipeline.limits import batches, conversation_bytes
 from deadpan.streams.replay.filters import Filters
+from deadpan.streams.replay.linking import link_timeline
 from deadpan.streams.replay.ordering import Timeline
 from deadpan.streams.replay.workers import default_workers, judge_batches
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.files import Paths, find_files
 from deadpan.streams.sources.scratch import scratch_database
 
+#: Few enough that progress shows, and that an interruption loses little.
+_BATCH = 256
+
+#: Picks the conversations that are still to be scored.
+Wanted = Callable[[list[Conversation]], list[Conversation]]
+
 
 class Scored(NamedTuple):
-    """A batch of verdicts, with the context that came inside their posts' payloads."""
+    """A batch of verdicts, with what the store needs beside them."""
 
     verdicts: list[Verdict]
-    turns: list[Turn]
+    references: list[References]
 
 
 def replay_verdicts(
@@ -37,8 +41,9 @@ def replay_verdicts(
     *,
     account: Account | None = None,
     workers: int | None = 1,
+    keep_deleted: bool = False,
 ) -> Iterator[Verdict]:
-    """Yield a verdict for each distinct post, in the order of `archives.read_ordered`.
+    """Yield a verdict for each distinct post, in the order of `ordering.read_ordered`.
 
     `workers` is the number of processes, or None to choose. A file that is cut off or
     unrecognised raises `DeadpanError` after the verdicts for all that could be read.
@@ -47,9 +52,10 @@ def replay_verdicts(
     files = find_files(paths)
     replay = Replay(scoring or Scoring(), account, workers)
     with scratch_database() as scratch:
-        timeline = Timeline(scratch, files, reading or Reading(), account, Filters())
-        with closing(replay.score(scratch, timeline)) as batches:
-            for batch in batches:
+        filters = Filters(keep_deleted=keep_deleted)
+        timeline = Timeline(scratch, files, reading or Reading(), account, filters)
+        with closing(replay.score(scratch, timeline)) as scored:
+            for batch in scored:
                 yield from batch.verdicts
     account.raise_problems()
 
@@ -64,42 +70,33 @@ class Replay:
         self._account = account
         self._workers = workers
 
+    def notices(self, timeline: Timeline) -> Iterator[Notice]:
+        """The input's removals, as the store takes them."""
+        return (pseudonymise_notice(each, self._key) for each in timeline.survey.notices())
+
     def score(
-        self,
-        scratch: sqlite3.Connection,
-        timeline: Timeline,
-        already_done: Callable[[list[str]], Collection[str]] = lambda _: (),
+        self, scratch: sqlite3.Connection, timeline: Timeline, wanted: Wanted = list
     ) -> Generator[Scored, None, None]:
-        """Score the timeline's selected posts. One that a notice erases comes out blanked."""
+        """Score the timeline's selected posts. One that is removed comes out blanked."""
         survey = timeline.survey
         workers = self._workers or default_workers(survey.selected)
-        batches = self._batches(scratch, timeline, already_done)
-        with closing(judge_batches(batches, self.engine, self._scoring, workers)) as judged:
+        selected = batches(self._selected(scratch, timeline, wanted), conversation_bytes)
+        small = (big[at : at + _BATCH] for big in selected for at in range(0, len(big), _BATCH))
+        with closing(judge_batches(small, self.engine, self._scoring, workers)) as judged:
             for batch, verdicts in judged:
                 self._account.statuses.update(verdict.status for verdict in verdicts)
                 yield Scored(
-                    [blanked(each) if survey.is_erased(each.id) else each for each in verdicts],
-                    [turn for conversation in batch for turn in payload_turns(conversation)],
+                    [with_ids_hidden(each, survey.register.id_is_removed) for each in verdicts],
+                    list(filter(None, map(references_of, batch))),
                 )
 
-    def _batches(
-        self,
-        scratch: sqlite3.Connection,
-        timeline: Timeline,
-        already_done: Callable[[list[str]], Collection[str]],
-    ) -> Iterator[list[Conversation]]:
-        batch: list[Conversation] = []
-        for linked in link_timeline(scratch, timeline):
-            wanted = [each for each in linked if timeline.filters.includes(each.post)]
-            done = already_done([each.post.id for each in wanted])
-            self._account.resumed += len(done)
-            batch += [
-                replace(each, post=pseudonymise(each.post, self._key))
-                for each in wanted
-                if each.post.id not in done
-            ]
-            if len(batch) >= BATCH_SIZE:
-                yield batch[:BATCH_SIZE]
-                batch = batch[BATCH_SIZE:]
-        if batch:
-            yield batch
+    def _selected(
+        self, scratch: sqlite3.Connection, timeline: Timeline, wanted: Wanted
+    ) -> Iterator[Conversation]:
+        account = self._account
+        for linked in link_timeline(scratch, timeline, account, self._key):
+            included = [each for each in linked if timeline.filters.includes(each.post)]
+            to_score = wanted(included)
+            account.filtered += len(linked) - len(included)
+            account.resumed += len(included) - len(to_score)
+            yield from to_score

@@ -1,26 +1,32 @@
 """The first pass over the input: accounts for every record and notes where each post belongs.
 
-A long file that is in time order is not copied: `Run` says how to read it again. Everything else
-goes to the `spool` table, from which SQLite sorts it on disk.
+It puts every record to the linker's register, so that it knows each post's winning version, and
+its fate, before anything is written. A long file that is in time order is not copied: `Run` says
+how to read it again. Everything else goes to the `spool` table, from which SQLite sorts it on disk.
 """
 
 import math
+import pickle
 import sqlite3
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
+from deadpan.context import prior_id
 from deadpan.errors import DeadpanError
-from deadpan.records import Notice, Post, Reject
+from deadpan.identity import PostKey, post_name
+from deadpan.records import Notice, Post, Reject, format_time
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.feed import Position
-from deadpan.streams.formats.fields import content_id, is_rounded
+from deadpan.streams.formats.fields import is_rounded
 from deadpan.streams.formats.limits import AMBIGUOUS_DATE, NOT_UTF8
+from deadpan.streams.pipeline.linking.entries import Entries
+from deadpan.streams.pipeline.linking.register import Register
 from deadpan.streams.replay.filters import Filters
+from deadpan.streams.replay.formats import Written
+from deadpan.streams.replay.state import ScratchState
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.arrivals import UnrecognisedError, read_feed
 from deadpan.streams.sources.opening import FileFeed, open_feed, text_decoder
@@ -30,15 +36,22 @@ Key = tuple[float, str]
 
 #: Copying this many posts of a file costs less than opening it twice.
 SPOOLED_HEAD = 50_000
+_CACHED_ENTRIES = 5000
 
 _SCHEMA = (
-    "CREATE TABLE posts (id TEXT PRIMARY KEY, time REAL, tie TEXT, file INT, checksum INT)"
-    " WITHOUT ROWID",
-    "CREATE TABLE spool (time REAL, tie TEXT, record BLOB)",
-    "CREATE TABLE erasures (id TEXT PRIMARY KEY, file INT) WITHOUT ROWID",
-    # The posts in a run that are not part of it: repeats, and those out of order.
+    # Posts and notices, by their numbers.
+    "CREATE TABLE spool (number INTEGER PRIMARY KEY, time REAL, tie TEXT, record BLOB)",
+    "CREATE TABLE notices (record BLOB)",
+    "CREATE TABLE rejects (record BLOB)",
+    # The posts in a run that are not part of it: repeats, old versions, and those out of order.
     "CREATE TABLE gaps (number INTEGER PRIMARY KEY)",
 )
+_WARNINGS = {
+    "namesake": "a post has the id of a different one in another file, so its id has been given "
+    "a suffix",
+    "conflict": "a repeated id has a different text, and the first was kept. If these are edits, "
+    "give them an edited_at. If not, name the right column with --id-column",
+}
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -57,37 +70,44 @@ class Run:
     balance: int = 0
 
 
-def key_of(post: Post, number: int) -> Key:
+def key_of(source: str, post_id: str, created: float | None, number: int) -> Key:
     """Posts of the same second go by id, so that the order of the files changes nothing."""
-    if post.created is None:
+    if created is None:
         return math.inf, f"{number:016}"
-    return post.created, f"{len(post.id):03}{post.id}"
+    name = post_name(post_id)
+    return created, f"{len(name):03}{name} {source}"
 
 
 class Survey:
-    """Reads every file once."""
+    """Reads every file once. Call `finish` after the last."""
 
     def __init__(
         self, database: sqlite3.Connection, reading: Reading, account: Account, filters: Filters
     ) -> None:
         text_decoder(reading.encoding)  # A misspelt name is one mistake, not one for each file.
         self.runs: list[Run] = []
-        #: The distinct posts that the filters include.
+        #: About how many distinct posts the filters include.
         self.selected = 0
         self.has_undated_replies = False
+        self._state = ScratchState(database, "posts")
+        self._entries = Entries(self._state)
+        self.register = Register(self._entries, keep_deleted=filters.keep_deleted)
         self._execute = database.execute
         self._reading = reading
         self._account = account
         self._filters = filters
         self._number = 0
-        self._files = 0
-        self._any_erasures = False
+        #: Notices are numbered apart from posts, and below them.
+        self._notices = 0
+        self._leading_notices = 0
+        #: The time of the file's latest new post, if it has had one.
+        self._latest: float | None = None
         for statement in _SCHEMA:
             database.execute(statement)
 
     def read(self, path: Path, required: bool, on_bytes: Callable[[int], object]) -> None:
         """Take in one file. What is wrong with it goes to the account."""
-        self._files += 1
+        self._latest, self._leading_notices = None, self._notices
         try:
             with open_feed(path, self._reading.encoding) as feed:
                 self._read(feed, on_bytes)
@@ -97,39 +117,68 @@ class Survey:
             else:
                 self._account.warn("skipped, since it holds no posts", str(path))
 
-    def erased(self) -> Iterator[str]:
-        """The ids that delete notices name."""
-        return (post_id for (post_id,) in self._execute("SELECT id FROM erasures"))
+    def finish(self) -> None:
+        """Hand on the rejects, now that it is known whose text must not be kept."""
+        register = self.register
+        for (stored,) in self._execute("SELECT record FROM rejects"):
+            reject: Reject = pickle.loads(stored)
+            source = reject.source
+            removed = any(register.id_is_removed(source, each) for each in reject.post_ids) or any(
+                register.author_is_removed(source, author, None) for author in reject.authors
+            )
+            self._account.reject(Reject(reject.reason, reject.origin, b"") if removed else reject)
+            self.bound_memory()
 
-    def is_erased(self, post_id: str) -> bool:
-        """Whether a delete notice anywhere in the input names this post."""
-        return self._erasing_file(post_id) is not None
+    def notices(self) -> Iterator[Notice]:
+        """Every removal, and what else the input says of posts that may be stored already."""
+        decode = msgspec.msgpack.Decoder(Notice).decode
+        return (decode(record) for (record,) in self._execute("SELECT record FROM notices"))
 
-    def _erasing_file(self, post_id: str) -> int | None:
-        if not self._any_erasures:
-            return None
-        row = self._execute("SELECT file FROM erasures WHERE id = ?", (post_id,)).fetchone()
-        return None if row is None else int(row[0])
+    def removed_among(self, posts: Iterable[Post]) -> set[PostKey]:
+        """Those that a notice anywhere in the input reaches."""
+        register = self.register
+        return {
+            (post.source, post.id)
+            for post in (posts if self._notices else ())
+            if (entry := register.find(post.source, post.id))
+            and register.post_is_removed(post, entry)
+        }
+
+    def is_outdated(self, written: Written) -> bool:
+        """Whether the input removes or replaces a post as an earlier run wrote it."""
+        self.bound_memory()
+        if written.has_text and self.register.id_is_removed(written.source, written.id):
+            return True
+        entry = self.register.find(written.source, written.id)
+        if entry is None or entry.edited is None or entry.placeholder:
+            return False
+        return format_time(entry.edited) > (written.edited_at or "")
+
+    def bound_memory(self) -> None:
+        """Call it now and then while using the register, when no entry is in hand."""
+        if len(self._entries) >= _CACHED_ENTRIES:
+            self._state.write(self._entries.take_changes()[1])
 
     def _read(self, feed: FileFeed, on_bytes: Callable[[int], object]) -> None:
-        account = self._account
         head_end = self._number + SPOOLED_HEAD
         run = None
-        latest = math.inf
         needs_flag: Reject | None = None
         reported = 0
         for records in read_feed(feed, self._reading):
-            account.read += len(records)
+            self._account.read += len(records)
             for record in records:
                 if isinstance(record, Post):
                     self._post(record, run, feed)
-                    latest = math.inf if record.created is None else record.created
                 elif isinstance(record, Notice):
-                    self._notice(record, latest)
+                    self._account.notices[record.kind] += 1
+                    if record.has_effect:
+                        self._spool_notices(self.register.note(record))
                 else:
-                    account.reject(record)
+                    # Not MessagePack, which cannot hold a file name that is not Unicode.
+                    self._execute("INSERT INTO rejects VALUES (?)", (pickle.dumps(record),))
                     if needs_flag is None and record.reason in (NOT_UTF8, AMBIGUOUS_DATE):
                         needs_flag = record
+            self.bound_memory()
             if run is None and feed.rereadable and self._number >= head_end:
                 run = Run(feed.path, feed.position, self._number)
                 self.runs.append(run)
@@ -140,20 +189,11 @@ class Survey:
             # The cause is in how the file was saved, so the posts that were read are a part only.
             raise DeadpanError(f"{needs_flag.origin}: {needs_flag.reason}.")
 
-    def _notice(self, notice: Notice, latest: float) -> None:
-        self._account.notices[notice.kind] += 1
-        if notice.erases is not None:
-            self._any_erasures = True
-            row = (notice.erases, self._files)
-            self._execute("INSERT OR REPLACE INTO erasures VALUES (?, ?)", row)
-            # It has no time of its own, and takes effect where it stood among its file's posts.
-            self._spool((latest, "~" if latest < math.inf else f"{self._number:016}"), notice)
-
     def _post(self, post: Post, run: Run | None, feed: FileFeed) -> None:
         number = self._number
         self._number += 1
-        key = key_of(post, number)
-        admitted = self._admit(post, key, feed)
+        admitted = self._admit(post, number, feed)
+        key = key_of(post.source, (admitted or post).id, post.created, number)
         if run is not None and run.balance > -1000:
             if admitted is post and key > run.last_key:
                 if run.last < 0:
@@ -164,54 +204,65 @@ class Survey:
             run.balance -= admitted is not None
             self._execute("INSERT INTO gaps VALUES (?)", (number,))
         if admitted is not None:
-            self._spool(key, admitted)
+            self._spool(number, key, admitted)
 
-    def _admit(self, post: Post, key: Key, feed: FileFeed) -> Post | None:
+    def _admit(self, post: Post, number: int, feed: FileFeed) -> Post | None:
         """The post as it will be passed on, or None if it is a repeat or of no use."""
         account = self._account
         if not self._filters.may_need(post):
             account.filtered += 1
+            if post.status == "deleted" or post.erased:  # An earlier run may have stored it.
+                self._keep_notices([Notice("delete", post.source, post.id)])
             return None
-        checksum = zlib.crc32(post.text.encode())
-        row = (post.id, *key, self._files, checksum)
-        if not self._execute("INSERT OR IGNORE INTO posts VALUES (?, ?, ?, ?, ?)", row).rowcount:
-            return self._repeat(post, key, checksum, feed)
+        outcome, post, entry, notices = self.register.admit(post)
+        self._spool_notices(notices)
+        if outcome in _WARNINGS:
+            account.warn(_WARNINGS[outcome], feed.name)
+        if outcome in ("repeat", "conflict"):
+            account.repeats += 1
+            return None
+        if outcome == "newer":
+            account.repeats += 1
+            self._execute("DELETE FROM spool WHERE number = ?", (entry.number,))
+            self._execute("INSERT OR IGNORE INTO gaps VALUES (?)", (entry.number,))
+            if entry.erased and not notices:  # The version that said so is not passed on.
+                self._spool_notices([Notice("delete", post.source, post.id)])
+        else:
+            self.selected += self._filters.includes(post)
+            self._move_on(math.inf if post.created is None else post.created)
+        entry.number = number
         if is_rounded(post.id) or is_rounded(post.parent_id):
             account.warn(
                 "an id has been rounded (as in 1.5E+18), so the post is scored but not linked. "
                 "Export the file again with its ids as text",
                 feed.name,
             )
-        if post.created is None and post.parent_id is not None:
+        if post.created is None and prior_id(post) is not None:
             self.has_undated_replies = True
-        if self._filters.includes(post):
-            self.selected += 1
-        else:
-            account.filtered += 1
-        if self._erasing_file(post.id) == self._files:  # Its notice came first, as a daemon sees.
-            return replace(post, text="", author=None, status="deleted")
         return post
 
-    def _repeat(self, post: Post, key: Key, checksum: int, feed: FileFeed) -> Post | None:
-        query = "SELECT file, checksum FROM posts WHERE id = ?"
-        file, first_checksum = self._execute(query, (post.id,)).fetchone()
-        if checksum != first_checksum:
-            if file != self._files and post.created is None and "~" not in post.id:
-                # Data sets number their own rows, so two of them share ids by accident.
-                self._account.warn(
-                    "an undated post has the id of a different one in another file, so its id "
-                    "has been given a suffix",
-                    feed.name,
-                )
-                renamed = f"{post.id}~{content_id({'text': post.text})}"
-                return self._admit(replace(post, id=renamed), key, feed)
-            self._account.warn(
-                "a repeated id has a different text, and the first was kept. If these are not "
-                "edits, name the right column with --id-column",
-                feed.name,
+    def _move_on(self, time: float) -> None:
+        if self._latest is None:
+            # Notices take effect last in a file of their own, and first at the head of others.
+            self._execute(
+                "UPDATE spool SET time = ? WHERE number BETWEEN ? AND ?",
+                (-math.inf, -self._notices, -self._leading_notices - 1),
             )
-        self._account.repeats += 1
-        return None
+        self._latest = time
 
-    def _spool(self, key: Key, record: Post | Notice) -> None:
-        self._execute("INSERT INTO spool VALUES (?, ?, ?)", (*key, _encode(record)))
+    def _spool_notices(self, notices: Sequence[Notice]) -> None:
+        """A notice has no time, and takes effect where it stood among its file's posts."""
+        time = math.inf if self._latest is None else self._latest
+        tie = f"{self._number - 1:016}~" if self._latest == math.inf else "~"
+        for notice in notices:
+            self._notices += 1
+            self._spool(-self._notices, (time, tie), notice)
+        self._keep_notices(notices)
+
+    def _keep_notices(self, notices: Sequence[Notice]) -> None:
+        for notice in notices:
+            if not (notice.removes and self._filters.keep_deleted):
+                self._execute("INSERT INTO notices VALUES (?)", (_encode(notice),))
+
+    def _spool(self, number: int, key: Key, record: Post | Notice) -> None:
+        self._execute("INSERT INTO spool VALUES (?, ?, ?, ?)", (number, *key, _encode(record)))

@@ -1,21 +1,22 @@
 """Shares batches between this process and helper processes, and keeps their order.
 
-Helpers are new interpreters that run this module. Unlike `multiprocessing`, that neither imports
-the caller's script again nor forks a process that has threads. A helper ends when its connection
-closes, so none outlives a replay that is killed.
+Unlike `multiprocessing`, loky neither imports the caller's script again nor forks a process that
+has threads.
 """
 
 import os
-import subprocess
-import sys
+import signal
 import tempfile
+import time
 from collections import deque
 from collections.abc import Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
-from multiprocessing.connection import Connection, Pipe
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import ExitStack, closing
+from functools import cache
 from pathlib import Path
+from threading import Thread
 
+import loky
 from msgspec import msgpack
 
 from deadpan.engine import Engine
@@ -30,12 +31,15 @@ _BATCHES_IN_HAND = 3
 _POSTS_PER_WORKER = 5000
 #: Each holds its own copy of the model, so more are used only when asked for.
 _MOST_BY_DEFAULT = 2
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+#: Verdicts, or a helper's promise of them. Pickle takes several times as long as MessagePack.
+_Result = list[Verdict] | Future[bytes]
 
 
 def default_workers(posts: int) -> int:
     """How many processes to use when the user has not said."""
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-    return max(1, min(cores, _MOST_BY_DEFAULT, posts // _POSTS_PER_WORKER))
+    return max(1, min(int(loky.cpu_count()), _MOST_BY_DEFAULT, posts // _POSTS_PER_WORKER))
 
 
 def judge_batches(
@@ -44,20 +48,63 @@ def judge_batches(
     """Each batch with its verdicts, in order. This process is one of the `workers`."""
     with ExitStack() as stack:
         judge = stack.enter_context(closing(_judge(engine)))
-        helpers = [stack.enter_context(closing(_Helper(scoring))) for _ in range(workers - 1)]
-        pending: deque[tuple[list[Conversation], Future[list[Verdict]]]] = deque()
-        for batch in batches:
-            helper = min(helpers, key=_Helper.load, default=None)
-            if helper is not None and helper.load() < _BATCHES_IN_HAND:
-                pending.append((batch, helper.submit(batch)))
-            else:
-                pending.append((batch, Future()))
-                pending[-1][1].set_result(judge.judge(batch))
-            while pending and (pending[0][1].done() or len(pending) > 8 * workers):
-                batch, verdicts = pending.popleft()
-                yield batch, verdicts.result()
-        for batch, verdicts in pending:
-            yield batch, verdicts.result()
+        helpers = None
+        if workers > 1:
+            helpers = stack.enter_context(closing(_Helpers(scoring, workers - 1)))
+        pending: deque[tuple[list[Conversation], _Result]] = deque()
+        try:
+            for batch in batches:
+                shared = helpers is not None and helpers.have_room()
+                result = helpers.submit(batch) if helpers and shared else judge.judge(batch)
+                pending.append((batch, result))
+                while pending and (_is_done(pending[0][1]) or len(pending) > 8 * workers):
+                    batch, result = pending.popleft()
+                    yield batch, _verdicts(result)
+            for batch, result in pending:
+                yield batch, _verdicts(result)
+        except BrokenExecutor as error:
+            raise DeadpanError(
+                "A scoring process ended, perhaps for lack of memory. Run this again with "
+                "--resume and fewer --workers."
+            ) from error
+
+
+class _Helpers:
+    def __init__(self, scoring: Scoring, count: int) -> None:
+        self._scoring = scoring
+        self._room = count * _BATCHES_IN_HAND
+        self._in_hand: list[Future[bytes]] = []
+        self._pool = loky.ProcessPoolExecutor(
+            count, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
+        )
+        # The helpers start here, and inherit the mask: Ctrl-C is for the replay to handle.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            self._loading = [self.submit([]) for _ in range(count)]
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def have_room(self) -> bool:
+        """They have none until they have loaded the model."""
+        self._in_hand = [each for each in self._in_hand if not each.done()]
+        return len(self._in_hand) < self._room and all(each.done() for each in self._loading)
+
+    def submit(self, batch: list[Conversation]) -> Future[bytes]:
+        self._in_hand.append(self._pool.submit(_score, self._scoring, msgpack.encode(batch)))
+        return self._in_hand[-1]
+
+    def close(self) -> None:
+        self._pool.shutdown(kill_workers=True)
+
+
+def _is_done(result: _Result) -> bool:
+    return isinstance(result, list) or result.done()
+
+
+def _verdicts(result: _Result) -> list[Verdict]:
+    if isinstance(result, list):
+        return result
+    return msgpack.decode(result.result(), type=list[Verdict])
 
 
 def _judge(engine: Engine) -> Judge:
@@ -66,74 +113,22 @@ def _judge(engine: Engine) -> Judge:
         return Judge(engine, Path(folder))
 
 
-class _Helper:
-    def __init__(self, scoring: Scoring) -> None:
-        self._connection, theirs = Pipe()
-        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.DEVNULL,
-                env={**os.environ, **one_thread, "PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,  # Ctrl-C is for the replay to handle.
-            )
-        self._sender, self._receiver = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-        self._connection.send((scoring.model, scoring.lexicon))
-        self._ready = self._receiver.submit(self._receive)
-        self._in_hand: list[Future[list[Verdict]]] = []
-
-    def load(self) -> int:
-        """Its unfinished batches. One that is still loading its model counts as full."""
-        if not self._ready.done():
-            return _BATCHES_IN_HAND
-        self._ready.result()
-        self._in_hand = [verdicts for verdicts in self._in_hand if not verdicts.done()]
-        return len(self._in_hand)
-
-    def submit(self, batch: list[Conversation]) -> Future[list[Verdict]]:
-        self._sender.submit(self._connection.send_bytes, msgpack.encode(batch))
-        self._in_hand.append(self._receiver.submit(self._receive))
-        return self._in_hand[-1]
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self._sender.shutdown()
-        self._receiver.shutdown()
-        self._connection.close()
-
-    def _receive(self) -> list[Verdict]:
-        try:
-            reply = msgpack.decode(self._connection.recv_bytes(), type=list[Verdict] | str)
-        except (EOFError, OSError):
-            reply = (
-                f"A scoring process ended with status {self._process.wait()}, perhaps for lack of "
-                "memory. Run this again with --resume and fewer --workers."
-            )
-        if isinstance(reply, str):
-            raise DeadpanError(reply)
-        return list(reply)
+@cache
+def _helpers_judge(scoring: Scoring) -> Judge:
+    return _judge(Engine.load(scoring))
 
 
-def _serve(connection: Connection) -> None:
-    """Score batches until the connection closes. Threads move bytes while the model works."""
-    receiver, sender = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
-    try:
-        model, lexicon = connection.recv()
-        judge = _judge(Engine.load(Scoring(model=model, lexicon=lexicon)))
-        reply: list[Verdict] = []
-        coming = receiver.submit(connection.recv_bytes)
-        while True:
-            sender.submit(connection.send_bytes, msgpack.encode(reply))
-            batch = msgpack.decode(coming.result(), type=list[Conversation])
-            coming = receiver.submit(connection.recv_bytes)
-            reply = judge.judge(batch)
-    except DeadpanError as error:
-        sender.submit(connection.send_bytes, msgpack.encode(str(error)))
+def _score(scoring: Scoring, batch: bytes) -> bytes:
+    conversations = msgpack.decode(batch, type=list[Conversation])
+    return msgpack.encode(_helpers_judge(scoring).judge(conversations))
 
 
-if __name__ == "__main__":
-    with suppress(EOFError, ConnectionError):
-        _serve(Connection(int(sys.argv[1])))
+def _end_with(parent: int) -> None:
+    """No helper outlives a replay that is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(0)
+
+    Thread(target=watch, daemon=True).start()

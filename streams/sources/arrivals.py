@@ -1,13 +1,16 @@
 """Reads one file or pipe in the order in which it was written."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from deadpan.errors import DeadpanError
-from deadpan.records import Post, Reject
+from deadpan.records import PLATFORMS, Post, Reject
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats import Decoded, decode_frame
 from deadpan.streams.formats.feed import Position
@@ -81,8 +84,16 @@ def read_feed(
                         return
 
     identical = identical or IdenticalRows()
+    file = zlib.crc32(bytes(feed.path.absolute())) if feed.rereadable else None
     for records in _decode_feed(feed, reading, start):
-        yield identical.distinct(records, feed.offset, earlier)
+        yield [_in_file(each, file) for each in identical.distinct(records, feed.offset, earlier)]
+
+
+def _in_file(record: Decoded, file: int | None) -> Decoded:
+    """Only a platform's dated posts are sure to have ids that no other file's posts have."""
+    if not isinstance(record, Post) or (record.created is not None and record.source in PLATFORMS):
+        return record
+    return replace(record, file=file)
 
 
 def _decode_feed(

@@ -14,7 +14,7 @@ from deadpan.errors import DeadpanError
 from deadpan.models.text.preparation import has_marker
 from deadpan.records import UNKNOWN_SOURCE, Exchange, Post
 from deadpan.settings.reading import Reading
-from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.files import list_files
 from deadpan.streams.sources.label_file import read_label_file

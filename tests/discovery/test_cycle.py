@@ -13,6 +13,7 @@ from deadpan.lexicon_updater.discovery.parsing import Parser
 from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state
 from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.lexicon_updater.worker import work
+from deadpan.records import ANY_SOURCE, Notice
 from deadpan.store import Store
 from tests.discovery.stream import SMALL, ordinary, say, verdicts
 
@@ -84,7 +85,7 @@ def test_an_erased_post_leaves_the_examples_at_once_and_the_file_by_the_next_cyc
     store, database = site
     example = Review(database).queue("death")[0].examples[0]
     same = [row[0] for row in rows(database, "corpus") if row[1] == example.text]
-    store.erase(same)
+    store.erase([Notice("delete", ANY_SOURCE, post_id) for post_id in same])
 
     work(tmp_path / "verdicts.db", database.path, (), ONE, ONCE)
 

@@ -180,7 +180,7 @@ def test_reviewers_in_several_threads_lose_nothing(review):
 
 @pytest.mark.parametrize(
     ("damage", "message"),
-    [("PRAGMA user_version = 2", "newer Deadpan"), ("PRAGMA application_id = 7", "not a Deadpan")],
+    [("PRAGMA user_version = 99", "newer Deadpan"), ("PRAGMA application_id = 7", "not a Deadpan")],
 )
 def test_a_newer_or_foreign_file_is_refused_untouched(review, damage, message):
     path = review.database.path

@@ -2,8 +2,11 @@
 
 import json
 
+from msgspec.structs import replace
+
+from deadpan.records import Post
 from deadpan.streams.formats import decode_message
-from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.replay.ordering import read_ordered
 from deadpan.streams.sources.account import Account
 
@@ -18,12 +21,17 @@ def decoded(record):
     return decode_message(json.dumps(record).encode(), "here:1")
 
 
+def from_any_file(record):
+    return replace(record, file=None) if isinstance(record, Post) else record
+
+
 def posts_in(*paths, reading=None, account=None):
-    return list(read_ordered(paths, reading, account or Account()))
+    return list(map(from_any_file, read_ordered(paths, reading, account or Account())))
 
 
 def conversations_in(*paths):
-    return {each.post.id: each for batch in read_conversations(paths) for each in batch}
+    found = (each for batch in read_conversations(paths) for each in batch)
+    return {each.post.id: replace(each, post=from_any_file(each.post)) for each in found}
 
 
 def plain(id, text="The bus came early", parent=None, at=None, **more):

@@ -10,7 +10,7 @@ import msgspec
 from deadpan.errors import DeadpanError
 from deadpan.records import Post, Reject, format_time
 from deadpan.streams.formats import decode_message
-from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.sources.account import Account
 from tests.formats.samples import EVERY_SHAPE, lines
 

@@ -4,11 +4,12 @@ from hypothesis import strategies as st
 
 from deadpan.context import link
 from deadpan.errors import DeadpanError
+from deadpan.identity import references_of
 from deadpan.records import Notice, Post, Turn
 from deadpan.settings.daemon import Daemon
 from deadpan.streams.pipeline.linking.eviction import DAY, SAMPLE
-from deadpan.streams.pipeline.linking.linker import Linker, payload_turns
-from deadpan.streams.pipeline.linking.state import TURN, VERSION
+from deadpan.streams.pipeline.linking.linker import BACKLOG_PATIENCE, Linker
+from deadpan.streams.pipeline.linking.state import ENTRY, FORMAT, VERSION
 
 NOW = 1_800_000_000
 START = 1_600_000_000
@@ -33,7 +34,7 @@ class Stream:
 
     def commit(self, step, changes_kept=None):
         self.out += step.conversations
-        self.erased += step.erased
+        self.erased += [notice.erases for notice in step.notices]
         self.repeats += step.repeats
         for key, value in list(step.changes.items())[:changes_kept]:
             self.state.pop(key, None) if value is None else self.state.update({key: value})
@@ -44,7 +45,9 @@ class Stream:
             self.commit(self.linker.link((), NOW))
 
     def wait(self, seconds, behind=False):
-        self.commit(self.linker.tick(seconds, behind=behind))
+        self.commit(
+            self.linker.tick(seconds, waited=seconds / BACKLOG_PATIENCE if behind else seconds)
+        )
         self.send()
 
     def contexts(self):
@@ -54,7 +57,7 @@ class Stream:
         }
 
     def keeps(self, post_id):
-        return TURN + post_id.encode() in self.state
+        return any(key.endswith(b"\0" + post_id.encode()) for key in self.state if key[:1] == ENTRY)
 
     def pass_days(self, first, last, source="reddit"):
         for day in range(first, last + 1):
@@ -170,7 +173,7 @@ def test_a_parent_in_the_payload_is_not_waited_for_but_its_own_parent_is():
     assert list(stream.contexts()) == ["b"]
     stream.send(post("x"))
     assert stream.contexts()["z"] == (["x", "y"], True)
-    assert [turn.id for turn in payload_turns(stream.out[-1])] == ["y"]
+    assert [turn.id for turn in references_of(stream.out[-1]).turns] == ["y"]
 
 
 @pytest.mark.parametrize("order", ["abX", "Xab", "aXb", "bXa", "baX", "Xba"])
@@ -258,9 +261,9 @@ def test_undated_posts_go_after_a_month_of_running():
     stream.wait(29 * DAY)
     assert stream.keeps("a")
     stream.wait(2 * DAY)
-    assert not any(key.startswith(TURN) for key in stream.state)
+    assert not any(key.startswith(ENTRY) for key in stream.state)
 
 
 def test_state_from_a_newer_release_is_refused():
     with pytest.raises(DeadpanError, match="newer Deadpan"):
-        Linker(Memory({VERSION: b"2"}), Daemon())
+        Linker(Memory({VERSION: b"%d" % (FORMAT + 1)}), Daemon())

@@ -9,7 +9,8 @@ import random
 import pytest
 
 from deadpan.store import Store
-from deadpan.streams.replay import context
+from deadpan.streams.pipeline import limits
+from deadpan.streams.pipeline.linking import eviction
 from deadpan.streams.sources.opening import zstd
 from tests.formats.samples import (
     T0,
@@ -148,7 +149,7 @@ def test_a_delete_notice_erases_the_stored_text(replay, save, tmp_path, order):
         replay(save(records.pop(0)), "--db", db)
     replay(save(*records[:: -1 if order == "notice first" else 1]), "--db", db, "-o", output)
     with Store.open(db) as store:
-        assert store.get(["1"])["1"].text == ""
+        assert store.query("SELECT id, text FROM verdicts") == [("1", "")]
     assert not any(b"marmalade" in path.read_bytes() for path in tmp_path.glob("out.*"))
 
 
@@ -159,7 +160,7 @@ def test_lone_surrogates_and_nul(replay, save, tmp_path, text):
     assert [each["status"] for each in found.values()] == ["scored", "scored"]
     assert found["t1_c2"]["context"]["ids"] == ["t1_c1"]
     with Store.open(tmp_path / "out.db") as store:
-        assert store.get(["t1_c1"])["t1_c1"].text == found["t1_c1"]["text"]
+        assert store.texts([("reddit", "t1_c1")])["reddit", "t1_c1"] == found["t1_c1"]["text"]
 
 
 @pytest.mark.parametrize(
@@ -199,8 +200,8 @@ def test_missing_or_own_parent(verdicts):
 
 
 def test_time_from_the_future(verdicts, monkeypatch):
-    monkeypatch.setattr(context, "BATCH_SIZE", 1)
-    monkeypatch.setattr(context, "_BATCHES_BETWEEN_SWEEPS", 1)
+    monkeypatch.setattr(limits, "BATCH_RECORDS", 1)
+    monkeypatch.setattr(eviction, "SAMPLE", 1)
     found = verdicts(
         plain("a", at=T0),
         plain("far", parent="a", at="2099-01-01"),

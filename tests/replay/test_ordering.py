@@ -11,7 +11,9 @@ from deadpan.context import link
 from deadpan.errors import DeadpanError
 from deadpan.records import Post
 from deadpan.settings.reading import Reading
-from deadpan.streams.replay import context, survey
+from deadpan.streams.pipeline import limits
+from deadpan.streams.pipeline.linking import eviction
+from deadpan.streams.replay import survey
 from deadpan.streams.replay.filters import Filters
 from deadpan.streams.replay.ordering import Timeline, read_ordered
 from deadpan.streams.sources.account import Account
@@ -46,7 +48,9 @@ def test_any_order_and_split_gives_the_true_context(records, rng, head, nearly_s
     with (
         tempfile.TemporaryDirectory() as folder,
         patch.object(survey, "SPOOLED_HEAD", head),
-        patch.multiple(context, BATCH_SIZE=2, _BATCHES_BETWEEN_SWEEPS=1),
+        patch.object(survey, "_CACHED_ENTRIES", 2),
+        patch.object(limits, "BATCH_RECORDS", 2),
+        patch.object(eviction, "SAMPLE", 1),
     ):
         for number in range(2):
             Path(folder, f"{number}.jsonl").write_bytes(lines(*mixed[number::2]))

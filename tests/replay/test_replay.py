@@ -11,8 +11,8 @@ import pytest
 from deadpan.engine import Engine
 from deadpan.settings.scoring import Scoring
 from deadpan.store import Store
-from deadpan.streams.replay import workers as workers
-from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.replay import workers
+from deadpan.streams.replay.linking import read_conversations
 from tests.formats.samples import T0, comment, deletion, lines, plain, submission, tweet2
 
 COMMAND = [sys.executable, "-m", "deadpan", "replay", "--model", "fast"]
@@ -73,7 +73,7 @@ def test_the_database_keeps_embedded_context(replay, save, tmp_path):
     path = save({"data": tweet2(2, parent=1), "includes": {"tweets": [tweet2(1, "Above")]}})
     assert replay(path, "-o", tmp_path / "out.db").stdout == ""
     with Store.open(tmp_path / "out.db") as store:
-        assert (len(store), store.texts(["1"])) == (1, {"1": "Above"})
+        assert (len(store), store.texts([("twitter", "1")])) == (1, {("twitter", "1"): "Above"})
     assert "already had verdicts" in replay(path, "--db", tmp_path / "out.db").stderr
 
 
@@ -121,7 +121,7 @@ def test_resume_brings_both_outputs_level(replay, save, tmp_path):
     assert replay(path, "--db", db, "-o", output, "--resume").account["resumed"] == 100
     assert output.read_text() == replay(path).stdout
     with Store.open(db) as store:
-        assert store.get(["-100"])["-100"].context.ids == ["-98", "-99"]
+        assert store.get([("unknown", "-100")])["unknown", "-100"].context.ids == ["-98", "-99"]
         assert len(store) == 300
 
 
@@ -171,9 +171,9 @@ def test_helpers_give_the_same_verdicts_in_the_same_order(save, monkeypatch):
     engine = Engine.load(scoring)
     conversations = next(read_conversations([save(*CHAIN)]))
     shared = []
-    submit = workers._Helper.submit
+    submit = workers._Helpers.submit
     monkeypatch.setattr(
-        workers._Helper, "submit", lambda *given: shared.append(1) or submit(*given)
+        workers._Helpers, "submit", lambda *given: shared.append(1) or submit(*given)
     )
 
     def until_shared():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from deadpan.errors import DeadpanError
 from deadpan.models.rates import Calibration
-from deadpan.records import Turn
+from deadpan.records import Notice, References, Turn
 from deadpan.store import Store, StoreUnavailable, feedback, schema
 from tests.store.samples import NOON, tag, verdict
 
@@ -24,6 +24,22 @@ def store(tmp_path):
         yield store
 
 
+def keys(ids):
+    return [("reddit", each) for each in ids]
+
+
+def deletes(ids):
+    return [Notice("delete", "reddit", each) for each in ids]
+
+
+def carried(*turns):
+    return [References("reddit", "a reply", turns)]
+
+
+def stored_ids(store):
+    return {post_id for (post_id,) in store.query("SELECT id FROM verdicts")}
+
+
 def on_disk(store):
     return b"".join(path.read_bytes() for path in store.path.parent.iterdir())
 
@@ -35,7 +51,7 @@ def test_verdicts_come_back_whole(store):
         verdict('"3"', "", status="deleted", at=-62135596800),
     ]
     assert store.add(verdicts) == verdicts
-    assert store.get(["1", "01", '"3"', "absent"]) == {v.id: v for v in verdicts}
+    assert store.get(keys(["1", "01", '"3"', "absent"])) == {(v.source, v.id): v for v in verdicts}
     assert store.query("SELECT topic, phrase FROM tags") == [("firing", "let go")]
 
 
@@ -43,8 +59,7 @@ def test_the_first_verdict_stands(store):
     first, other = verdict("1", "first"), verdict("2")
     assert store.add([first, verdict("1", "second")]) == [first]
     assert store.add([verdict("1", "third"), other]) == [other]
-    assert store.get(["1"]) == {"1": first}
-    assert store.known(["1", "3"]) == {"1"}
+    assert store.get(keys("13")) == {("reddit", "1"): first}
     assert len(store) == 2
 
 
@@ -69,16 +84,16 @@ def test_erased_text_leaves_every_file(store):
         batch = ids[start : start + 100]
         store.add(
             [verdict(i, texts[i], tags=[tag(texts[i], texts[i][:12], phrase="p")]) for i in batch],
-            [Turn(i, texts[i]) for i in batch[::3]],
+            carried(*(Turn(i, texts[i]) for i in batch[::3])),
         )
     for post_id in ids[::10]:
-        feedback.mark(store, post_id, True)
+        feedback.mark(store, ("reddit", post_id), True)
     chance.shuffle(ids)
     for start in range(0, 1400, 100):
-        assert store.erase(ids[start : start + 100]) == 100
+        assert len(store.erase(deletes(ids[start : start + 100]))) == 100
         readable = {str(int(n)) for n in re.findall(rb"secret(\d{5})x", on_disk(store))}
         assert readable == set(ids[start + 100 :])
-    assert store.texts(ids) == {i: texts[i] for i in ids[1400:]}
+    assert store.texts(keys(ids)) == {("reddit", i): texts[i] for i in ids[1400:]}
 
 
 def test_a_reader_only_delays_the_scrubbing(store):
@@ -86,32 +101,32 @@ def test_a_reader_only_delays_the_scrubbing(store):
     with closing(sqlite3.connect(store.path)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM verdicts").fetchall()
-        store.erase(["1"])
+        store.erase(deletes(["1"]))
     store.add([verdict("2")])
     assert b"regretted" not in on_disk(store)
 
 
 def test_a_late_copy_does_not_bring_erased_text_back(store):
-    assert store.erase(["1", "parent"]) == 0
-    (stored,) = store.add([verdict("1", LET_GO, tags=TAGS)], [Turn("parent", "let go")])
+    assert store.erase(deletes(["1", "parent"])) == []
+    (stored,) = store.add([verdict("1", LET_GO, tags=TAGS)], carried(Turn("parent", "let go")))
     assert (stored.text, stored.xphemisms, stored.author) == ("", [], None)
     assert b"let go" not in on_disk(store)
     assert store.since(0, 10) == []
-    assert store.erased(["1", "2"]) == {"1"}
-    (position, first), (_, second) = store.erased_since(0, 10)
+    assert store.erased(keys("12")) == {("reddit", "1")}
+    (position, _, first), (_, _, second) = store.erased_since(0, 10)
     assert [first, second] == ["1", "parent"]
-    assert [name for _, name in store.erased_since(position, 10)] == ["parent"]
+    assert [name for _, _, name in store.erased_since(position, 10)] == ["parent"]
 
 
 def test_pruning_goes_by_time_of_storing_and_spares_a_replay(store):
-    store.add([verdict("old", at=0), verdict("both")], [Turn("t", "context")])
+    store.add([verdict("old", at=0), verdict("both")], carried(Turn("t", "context")))
     with Store.open(store.path, keep_forever=True) as replay:
         replay.add([verdict("replayed"), verdict("both")])
-    store.erase(["gone"])
+    store.erase(deletes(["gone"]))
     assert store.prune(time.time() - 3600) == 0
     assert store.prune(time.time() + 1) == 1
-    assert store.known(["old", "both", "replayed"]) == {"both", "replayed"}
-    assert store.texts(["t"]) == {}
+    assert stored_ids(store) == {"both", "replayed"}
+    assert store.texts(keys("t")) == {}
     assert store.erased_since(0, 10) == []
 
 
@@ -210,15 +225,6 @@ def test_reading_creates_nothing(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("read_only", [False, True])
-def test_an_older_file_is_brought_up_to_date(store, monkeypatch, read_only):
-    store.add([verdict("1")])
-    step = lambda db: db.table("verdicts").add_column("extra", str)  # noqa: E731
-    monkeypatch.setattr(schema, "STEPS", (*schema.STEPS, step))
-    with Store.open(store.path, read_only=read_only) as later:
-        assert later.query("SELECT id, extra FROM verdicts") == [("1", None)]
-
-
 def test_calibrations_are_kept_by_model(store):
     calibration = Calibration(0.8, 0.5, 0.05, 100, 100)
     store.note_calibration("m1", calibration)
@@ -227,15 +233,16 @@ def test_calibrations_are_kept_by_model(store):
 
 def test_labels_outlive_pruning_but_not_erasure(store):
     store.add(
-        [verdict("p", "parent"), verdict("r", "reply", context=["g", "p"])], [Turn("g", "elder")]
+        [verdict("p", "parent"), verdict("r", "reply", context=["g", "p"])],
+        carried(Turn("g", "elder")),
     )
-    assert feedback.mark(store, "r", True)
-    assert not feedback.mark(store, "absent", True)
+    assert feedback.mark(store, ("reddit", "r"), True)
+    assert not feedback.mark(store, ("reddit", "absent"), True)
     store.prune(time.time() + 1)
     label = {"id": "r", "response": "reply", "label": "SARCASM", "source": "reddit"}
     assert list(feedback.export(store)) == [{**label, "context": ["elder", "parent"]}]
-    store.erase(["g"])
+    store.erase(deletes(["g"]))
     assert list(feedback.export(store)) == [{**label, "context": ["parent"]}]
     assert b"elder" not in on_disk(store)
-    store.erase(["r"])
+    store.erase(deletes(["r"]))
     assert list(feedback.export(store)) == []

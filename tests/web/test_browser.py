@@ -8,7 +8,7 @@ from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.lexicon_updater.review.queueing import enqueue
 from deadpan.records import Turn
-from deadpan.streams.replay.context import read_conversations
+from deadpan.streams.replay.linking import read_conversations
 from deadpan.web.report import report
 from deadpan.web.selection import Selection
 from tests.store.samples import NOON, tag, verdict

@@ -35,7 +35,9 @@ TIMES = st.integers(EARLIEST, LATEST)
 
 def figures(store, selection=None):
     selection, window = extent.resolve(store, selection or Selection(), now=2e9)
-    queries = Queries(store, selection, window, CALIBRATION)
+    if store.calibration("m1") is None:
+        store.note_calibration("m1", CALIBRATION)
+    queries = Queries(store, selection, window)
     return overview(queries, selection, window, 8), queries
 
 
@@ -119,7 +121,7 @@ def test_every_filter_agrees_with_counting_by_hand(mixed, offset, length, show, 
         return {"all": True, "sarcasm": flagged, "xphemisms": tagged, "notable": notable}[show]
 
     newest = sorted(filter(listed, posts), key=lambda v: (at(v), int(v.id)), reverse=True)
-    assert [row[2] for row in queries.newest(show, 10)] == [v.id for v in newest[:10]]
+    assert [store.at([seq])[seq] for _, seq in queries.newest(show, 10)] == newest[:10]
 
 
 def test_names_are_found_as_people_type_them(mixed):
@@ -204,6 +206,6 @@ def test_highlighting_never_loses_or_repeats_text(text, spans):
 def test_a_long_post_is_cut_to_the_tag_that_was_asked_for(store):
     text = "let go " + "filler " * 300 + "passed away " + "filler " * 300
     store.add([verdict("1", text, tags=[tag(text, "let go"), tag(text, "passed away", "death")])])
-    (post,) = shown(store, ["1"], Selection(topic="death"))
+    (post,) = shown(store, [1], Selection(topic="death"))
     assert [piece.text for piece in post.excerpt if piece.tag] == ["passed away"]
     assert sum(len(piece.text) for piece in post.excerpt) < 500

@@ -12,6 +12,7 @@ from deadpan.errors import DeadpanError
 from deadpan.lexicon_updater.records import Day, Trend
 from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
+from deadpan.records import Notice
 from deadpan.settings.web import Web
 from deadpan.web import pages
 from deadpan.web.server import serve
@@ -182,7 +183,7 @@ def test_paging_shows_each_post_once(start, store):
         verdict(f"p{n}", text, at=NOON + 1 + n // 7, score=0.9 * (n % 2), tags=tags * (n % 3 == 0))
         for n in range(90)
     )
-    store.erase(["p1", "p3"])
+    store.erase([Notice("delete", "reddit", "p1"), Notice("delete", "reddit", "p3")])
     url, link, seen = start(), "/", []
     while link:
         answer = ask(url + link)

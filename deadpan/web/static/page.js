@@ -76,7 +76,8 @@ async function keepFresh() {
 async function label(button) {
   const undo = button.ariaPressed === "true";
   const sarcastic = undo ? null : button.dataset.sarcastic === "true";
-  if (!(await send("/feedback", { id: button.closest("article").dataset.id, sarcastic }))) return;
+  const { id, source } = button.closest("article").dataset;
+  if (!(await send("/feedback", { id, source, sarcastic }))) return;
   for (const other of button.parentElement.children) other.ariaPressed = other === button && !undo;
   notify(undo ? "Label removed." : `Labelled as ${sarcastic ? "" : "not "}sarcastic.`);
 }

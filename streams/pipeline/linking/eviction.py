@@ -5,14 +5,14 @@ moves it. A turn goes when that clock is `keep` past both the turn's date and th
 at its arrival. Old posts are thus not evicted on arrival, and an outage evicts nothing.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median_low
 
 import msgspec
 from msgspec import Struct
 
-from deadpan.records import Post
-from deadpan.streams.pipeline.linking.state import CLOCKS, COHORT, TURN, Changes, State
+from deadpan.streams.pipeline.linking.entries import Added
+from deadpan.streams.pipeline.linking.state import CLOCKS, COHORT, ENTRY, Changes, State
 
 DAY = 24 * 3600
 #: The posts whose median date sets a clock.
@@ -30,6 +30,11 @@ class _Cohort(Struct, array_like=True):
     #: The source's clock and the running time, when they were stored.
     clock: float | None
     uptime: float
+    #: Empty if no post has one.
+    authors: list[str | None] = []
+
+    def by_author(self) -> list[tuple[str, str | None]]:
+        return list(zip(self.ids, self.authors, strict=False))
 
 
 class _Source(Struct, array_like=True):
@@ -42,6 +47,8 @@ class _Source(Struct, array_like=True):
 class _Clocks(Struct, array_like=True):
     uptime: float = 0.0
     sources: dict[str, _Source] = {}
+    #: The running time by which the last turn of format 1 has gone.
+    format_1_until: float = 0.0
 
 
 class Eviction:
@@ -59,10 +66,29 @@ class Eviction:
         stored = state.get(CLOCKS)
         self._clocks = msgspec.msgpack.decode(stored, type=_Clocks) if stored else _Clocks()
         self._samples: dict[str, list[float]] = {}
+        self._unwritten = False
 
-    def record(self, posts: Sequence[Post], now: float) -> Changes:
-        """Note new turns. Write this before them, so that none is ever left off the books."""
-        by_source: dict[str, list[Post]] = {}
+    @property
+    def holds_format_1(self) -> bool:
+        return self._clocks.uptime < self._clocks.format_1_until
+
+    def note_format_1(self) -> None:
+        """The state was last written in format 1. The next `record` keeps that fact."""
+        self._clocks.format_1_until = self._clocks.uptime + self._longest + DAY
+        self._unwritten = True
+
+    def cohorts(self) -> Iterator[list[tuple[str, str | None]]]:
+        """The keys and authors of all entries, those that are recorded meanwhile included."""
+        for name, source in list(self._clocks.sources.items()):
+            number = source.first
+            while number < source.end:
+                if stored := self._state.get(_cohort_key(name, number)):
+                    yield msgspec.msgpack.decode(stored, type=_Cohort).by_author()
+                number = max(number + 1, source.first)
+
+    def record(self, posts: Sequence[Added], now: float) -> Changes:
+        """Note new entries. Write this before them, so that none is ever left off the books."""
+        by_source: dict[str, list[Added]] = {}
         for post in posts:
             by_source.setdefault(post.source, []).append(post)
         changes: Changes = {}
@@ -72,10 +98,13 @@ class Eviction:
             source = self._clocks.sources.setdefault(name, _Source())
             dates = [post.created for post in arrivals]
             self._set_clock(name, dates, now)
-            cohort = _Cohort([post.id for post in arrivals], dates, None, self._clocks.uptime)
+            cohort = _Cohort([post.key for post in arrivals], dates, None, self._clocks.uptime)
+            if any(authors := [post.author for post in arrivals]):
+                cohort.authors = authors
             self._append(name, source, cohort, changes)
-        if changes:
+        if changes or self._unwritten:
             changes[CLOCKS] = msgspec.msgpack.encode(self._clocks)
+            self._unwritten = False
         return changes
 
     def evict(self, seconds: float) -> tuple[Changes, int]:
@@ -93,10 +122,12 @@ class Eviction:
                     if needed is None:
                         break
                     gone = [post_id for post_id in cohort.ids if post_id not in needed]
-                    changes.update(dict.fromkeys(TURN + post_id.encode() for post_id in gone))
+                    changes.update(dict.fromkeys(ENTRY + post_id.encode() for post_id in gone))
                     evicted += len(gone)
                     if needed:
                         rest = _Cohort(list(needed), list(needed.values()), None, cohort.uptime)
+                        authors = dict(cohort.by_author())
+                        rest.authors = [authors.get(key) for key in needed]
                         self._append(name, source, rest, changes)
                 changes[key] = None
                 source.first += 1

@@ -5,17 +5,20 @@ from typing import Protocol
 
 from deadpan.errors import DeadpanError
 
-#: Followed by a post's id: its `Turn`, or `ERASED` if only its delete notice has come.
-TURN = b"t"
-#: Followed by a post's id: the `Post`, while it waits for its parent.
+#: Followed by `entries.key_of` a name: its `Entry`. In format 1, by a post's id: its `Turn`.
+ENTRY = b"t"
+#: Followed by the same: the `Post`, while it waits for its parent.
 WAITING = b"w"
-#: Followed by a number and a source: turns that arrived together, and are evicted together.
+#: Followed by a number and a source: entries that arrived together, and are evicted together.
 COHORT = b"c"
+#: Followed by a removed author's hash, which is also the value, until their posts are overwritten.
+SWEEP = b"s"
 CLOCKS = b"k"
 VERSION = b"v"
 
-ERASED = b"\xc0"
-FORMAT = 1
+#: In place of the turn of a post whose delete notice came first.
+FORMAT_1_ERASED = b"\xc0"
+FORMAT = 2
 
 #: Values to write, or None to delete, in an order of which any first part is safe to keep.
 Changes = dict[bytes, bytes | None]
