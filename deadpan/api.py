@@ -13,7 +13,9 @@ from deadpan.context import find_context, link
 from deadpan.engine import Engine
 from deadpan.errors import DeadpanError
 from deadpan.models.rates import Estimate
+from deadpan.reader.grading import Grader
 from deadpan.records import UNKNOWN_SOURCE, Conversation, Post, Verdict
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.streams.formats.shapes import decode_value
@@ -29,12 +31,20 @@ class Analyzer:
     """Scores texts and conversations as the daemon does. Load one and keep it.
 
     `model` is `default`, `fast` or a model folder. `lexicon` names files that extend or override
-    the built-in x-phemisms.
+    the built-in x-phemisms. `reader` is a second reader's address, and further keywords are its
+    settings, such as `reader_model` and `reader_budget`. That budget is for the analyzer's life.
     """
 
     def __init__(
-        self, model: PathLike = "default", lexicon: PathLike | Iterable[PathLike] = ()
+        self,
+        model: PathLike = "default",
+        lexicon: PathLike | Iterable[PathLike] = (),
+        *,
+        reader: str | None = None,
+        **reader_settings: Any,
     ) -> None:
+        settings = _second_reader(reader=reader, **reader_settings)
+        self.grader = Grader(settings) if reader else None
         self.engine = Engine.load(Scoring(os.fspath(model), _paths(lexicon)))
 
     def score(
@@ -75,8 +85,16 @@ class Analyzer:
 
     def _judge(self, conversations: Iterator[Conversation]) -> list[Verdict]:
         verdicts = []
+        parents = []
         while batch := list(islice(conversations, _BATCH)):
             verdicts += self.engine.judge(batch)
+            parents += [each.parent.text if each.parent else None for each in batch]
+        if self.grader is None:
+            return verdicts
+        missed = self.grader.missed
+        verdicts = self.grader.regrade(verdicts, parents)
+        if self.grader.missed > missed and (problem := self.grader.problem()):
+            warnings.warn(problem, stacklevel=3)
         return verdicts
 
 
@@ -133,6 +151,10 @@ def _post(number: int, text: str, source: str | None, **fields: Any) -> Post:
     if not isinstance(post, Post):
         raise DeadpanError(f"Cannot score text {number}: {getattr(post, 'reason', post)}.")
     return post
+
+
+def _second_reader(**settings: Any) -> SecondReader:
+    return SecondReader(**{"reader_key": os.environ.get("DEADPAN_READER_KEY"), **settings})
 
 
 def _strings(texts: Iterable[str]) -> list[str]:

@@ -20,6 +20,8 @@ SOURCES = (*PLATFORMS, UNKNOWN_SOURCE)
 ANY_SOURCE = ""
 #: The kind of notice that stands in for a post which was not meant for the public.
 PRIVATE = "private"
+#: The member that holds a second reader's grade, as a share of the highest grade.
+READER = "reader"
 
 
 class Turn(Struct, frozen=True, omit_defaults=True):

@@ -6,6 +6,7 @@ import click
 
 from deadpan.cli.label_options import with_labelled_files
 from deadpan.cli.options import with_settings
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import ModelChoice
 
@@ -34,7 +35,7 @@ from deadpan.settings.scoring import ModelChoice
     type=click.Path(file_okay=False, path_type=Path),
     help="A folder for the ROC, calibration and precision plots.",
 )
-@with_settings(ModelChoice, Reading)
+@with_settings(ModelChoice, SecondReader, Reading)
 def evaluate(
     files: tuple[Path, ...],
     labels: Path | None,
@@ -45,6 +46,7 @@ def evaluate(
     as_json: bool,
     plots: Path | None,
     model_choice: ModelChoice,
+    second_reader: SecondReader,
     reading: Reading,
 ) -> None:
     """Measure a sarcasm model against labelled posts.
@@ -52,14 +54,17 @@ def evaluate(
     \b
         deadpan evaluate labelled.csv --plots plots
         deadpan evaluate RC_2021.zst --marker-labels --against fast
+        deadpan evaluate labelled.csv --reader http://localhost:8080/v1
     """
     import msgspec
 
     from deadpan.models.evaluation.report import Readings, build_report
     from deadpan.models.evaluation.table import as_table
     from deadpan.models.sarcasm import load_model
+    from deadpan.reader.trial import Trial
     from deadpan.streams.sources.labelled import read_examples
 
+    trial = Trial(second_reader) if second_reader.reader else None
     names = [model_choice.model, *([against] if against else [])]
     models = [load_model(name) for name in names]
     readings = [
@@ -71,10 +76,18 @@ def evaluate(
     for batch in read_examples(files, reading, labels, marker_labels):
         truth += [example.label for example in batch]
         sources += [example.group for example in batch]
+        exchanges = [example.exchange for example in batch]
         for model, found in zip(models, readings, strict=True):
-            found.read(model, [example.exchange for example in batch], members)
+            found.read(model, exchanges, members)
+        if trial:
+            trial.offer(exchanges, readings[0].scores[-len(batch) :])
 
     report = build_report(truth, sources, readings, prevalence)
+    if trial:
+        with_reader = trial.run(truth, sources, readings[0], prevalence)
+        report = msgspec.structs.replace(report, reader=with_reader)
+        if problem := trial.grader.problem():
+            click.echo(f"Warning: {problem}", err=True)
     click.echo(msgspec.json.format(msgspec.json.encode(report)) if as_json else as_table(report))
     if plots:
         from deadpan.models.evaluation.plots import draw_plots

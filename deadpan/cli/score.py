@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from deadpan.cli.options import with_settings
+from deadpan.records import READER
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.scoring import Scoring
 from deadpan.terminal import printable
 
@@ -35,9 +39,14 @@ _QUOTED_CHARACTERS = 70
 )
 @click.option("--source", help="reddit or twitter. Otherwise it is guessed from the text.")
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict, as replay would.")
-@with_settings(Scoring)
+@with_settings(Scoring, SecondReader)
 def score(
-    text: str, context: tuple[str, ...], source: str | None, as_json: bool, scoring: Scoring
+    text: str,
+    context: tuple[str, ...],
+    source: str | None,
+    as_json: bool,
+    scoring: Scoring,
+    second_reader: SecondReader,
 ) -> None:
     """Score one post and explain the verdict. A TEXT of - is read from standard input.
 
@@ -50,13 +59,30 @@ def score(
 
     if text == "-":
         text = sys.stdin.read()
-    analyzer = Analyzer(model=scoring.model, lexicon=scoring.lexicon)
-    verdict = analyzer.score(text, context=context, source=source)
+    analyzer = Analyzer(model=scoring.model, lexicon=scoring.lexicon, **asdict(second_reader))
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
+        verdict = analyzer.score(text, context=context, source=source)
+    for warning in raised:
+        click.echo(f"Warning: {warning.message}", err=True)
     if as_json:
         click.echo(msgspec.json.encode(verdict))
         return
     for title, line in _explain(verdict, context, analyzer.engine.model.calibration.threshold):
         click.echo(f"{title:<12}{printable(line)}")
+    if second_reader.reader and verdict.sarcasm:
+        click.echo(f"{'Reader':<12}{_explain_reader(verdict, second_reader)}")
+
+
+def _explain_reader(verdict: Verdict, settings: SecondReader) -> str:
+    from deadpan.reader.grading import grade_of
+
+    if (grade := grade_of(verdict)) is not None:
+        return f"grade {grade}, from 0 for sincere to 3 for clearly sarcastic"
+    if verdict.sarcasm and verdict.sarcasm.marker:
+        return "not asked, since the marker decides"
+    if verdict.sarcasm and verdict.sarcasm.score < settings.reader_above:
+        return f"not asked, since the score is below --reader-above {settings.reader_above:g}"
+    return "no grade" if settings.reader_budget else "not asked, since --reader-budget is 0"
 
 
 def _explain(
@@ -68,10 +94,13 @@ def _explain(
         return
     if sarcasm.marker:
         outcome = "flagged by its author's marker, which the score does not see"
+    elif READER in sarcasm.members:
+        outcome = f"{'flagged' if sarcasm.flagged else 'not flagged'}, by the reader's grade"
     else:
         outcome = f"{'flagged' if sarcasm.flagged else 'not flagged'} (threshold {threshold:.3f})"
     yield "Sarcasm", f"{sarcasm.score:.3f}, {outcome}"
-    opinions = [f"{_MEMBERS[name]} {value:.2f}" for name, value in sarcasm.members.items()]
+    members = {name: value for name, value in sarcasm.members.items() if name != READER}
+    opinions = [f"{_MEMBERS[name]} {value:.2f}" for name, value in members.items()]
     yield "Members", ", ".join(opinions) + (", which decided alone" if len(opinions) == 1 else "")
     if not verdict.context.ids:
         yield "Context", "none"

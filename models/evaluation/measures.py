@@ -17,6 +17,14 @@ RESAMPLES = 1000
 #: Resampled scores are grouped this finely; the figures themselves use exact scores.
 _LEVELS = 200
 _CALIBRATION_BINS = 10
+#: The measures that rest on the flags alone.
+OF_FLAGS = (
+    "flagged_precision",
+    "flagged_recall",
+    "flagged_f1",
+    "false_alarm_rate",
+    "precision_at_prevalence",
+)
 
 
 class Figure(Struct, frozen=True):
@@ -71,7 +79,7 @@ def _exact(labels: Array, scores: Scores, prevalence: float) -> dict[str, Array]
 
 
 def _resample(labels: Array, models: list[Scores], prevalence: float) -> list[dict[str, Array]]:
-    grouped = [_group(model) for model in models]
+    grouped = [_group(labels, model) for model in models]
     shape = (2, *(len(levels) for levels, _ in grouped))
     cell_of = np.ravel_multi_index((labels, *(level_of for _, level_of in grouped)), shape)
     cells, counts = np.unique(cell_of, return_counts=True)
@@ -89,9 +97,12 @@ def _resample(labels: Array, models: list[Scores], prevalence: float) -> list[di
     ]
 
 
-def _group(scores: Scores) -> tuple[Array, Array]:
+def _group(labels: Array, scores: Scores) -> tuple[Array, Array]:
     """Coarser scores, and each post's index into them. No group straddles a cut."""
-    edges = np.union1d(np.arange(_LEVELS) / _LEVELS, [scores.threshold])
+    # Average precision turns on the order of the top scores, however closely they crowd.
+    sarcastic = np.sort(scores.values[labels == 1])
+    steps = sarcastic[:: len(sarcastic) // _LEVELS + 1]
+    edges = np.union1d(np.arange(_LEVELS) / _LEVELS, [scores.threshold, *steps])
     bins = np.searchsorted(edges, scores.values, side="right") - 1
     used, level_of = np.unique(bins, return_inverse=True)
     means = np.bincount(level_of, scores.values) / np.bincount(level_of)
@@ -106,6 +117,10 @@ def _from_table(
     negatives, positives = np.moveaxis(totals, -1, 0)
     wrong, right = np.moveaxis(table @ (levels >= 0.5), -1, 0)
     missed, cleared = positives - right, negatives - wrong
+    wrong_flags, right_flags = np.moveaxis(table @ (levels >= threshold), -1, 0)
+    flags = wrong_flags + right_flags
+    # With one class, any precision would be 0 or 1 whatever the model did.
+    both = np.where(positives * negatives > 0, 1, np.nan)
     with np.errstate(invalid="ignore", divide="ignore"):
         shares = table / totals[..., None]
         ordinary, sarcastic = np.moveaxis(shares, -2, 0)
@@ -118,13 +133,24 @@ def _from_table(
             "recall": right / positives,
             "macro_f1": np.where(positives * negatives > 0, macro_f1, np.nan),
             "auc": (sarcastic * (ordinary.cumsum(axis=-1) - ordinary / 2)).sum(axis=-1),
+            "average_precision": both * _average_precision(table),
             "calibration_error": np.abs(promised - delivered).sum(axis=-1),
+            "flagged_precision": both * right_flags / flags,
             "flagged_recall": hits,
+            "flagged_f1": both * 2 * right_flags / (flags + positives),
             "false_alarm_rate": false_alarms,
             "precision_at_prevalence": (
                 hits * prevalence / (hits * prevalence + false_alarms * (1 - prevalence))
             ),
         }
+
+
+def _average_precision(table: Array) -> Array:
+    """The mean, over the sarcastic posts, of the precision of flagging from each one's score up."""
+    ordinary, sarcastic = np.moveaxis(table[..., ::-1], -2, 0)
+    precision = sarcastic.cumsum(axis=-1) / np.maximum((ordinary + sarcastic).cumsum(axis=-1), 1)
+    average: Array = (precision * sarcastic).sum(axis=-1) / sarcastic.sum(axis=-1)
+    return average
 
 
 def _reliability(shares: Array, levels: Array) -> tuple[Array, Array, Array]:

@@ -1,13 +1,13 @@
 """Gathers a model's measures by source and by member, and compares two models."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 from msgspec import Struct
 
-from deadpan.models.evaluation.measures import Array, Figure, Scores, contrast, measure
+from deadpan.models.evaluation.measures import OF_FLAGS, Array, Figure, Scores, contrast, measure
 from deadpan.models.sarcasm import SarcasmModel
 from deadpan.records import Exchange
 
@@ -25,7 +25,25 @@ class Row(Struct, frozen=True):
     measures: dict[str, Figure]
 
 
-class Report(Struct, frozen=True):
+class ReaderReport(Struct, frozen=True):
+    """What a second reader did to the first model's flags, and what that cost."""
+
+    calls: int
+    #: As its server counted them; 0 if it does not.
+    tokens: int
+    #: Posts that scored high enough to be sent, those graded, and those that it failed to grade.
+    eligible: int
+    graded: int
+    failed: int
+    #: Flags that it changed, for the better and for the worse.
+    corrected: int
+    spoilt: int
+    rows: list[Row]
+    #: With the reader, less without it.
+    differences: list[Row]
+
+
+class Report(Struct, frozen=True, omit_defaults=True):
     """What `deadpan evaluate --json` prints."""
 
     prevalence: float
@@ -33,6 +51,7 @@ class Report(Struct, frozen=True):
     rows: list[Row]
     #: The second model less the first, when two are compared.
     differences: list[Row]
+    reader: ReaderReport | None = None
 
 
 @dataclass
@@ -86,6 +105,42 @@ def build_report(
     return Report(prevalence, {model.name: model.threshold for model in models}, rows, differences)
 
 
+def build_reader_report(
+    labels: Sequence[bool],
+    sources: Sequence[str],
+    model: Readings,
+    opinions: Mapping[int, bool],
+    prevalence: float,
+    **cost: int,
+) -> ReaderReport:
+    """Measure the flags once the reader's `opinions` of some posts have replaced the model's."""
+    truth = np.array(labels, dtype=int)
+    alone = (np.array(model.scores) >= model.threshold).astype(float)
+    helped = alone.copy()
+    helped[list(opinions)] = list(opinions.values())
+    rows: list[Row] = []
+    differences: list[Row] = []
+    for source, chosen in by_source(sources):
+        known = truth[chosen]
+        before, after = Scores(alone[chosen], 0.5), Scores(helped[chosen], 0.5)
+        for found, name, measures in (
+            (rows, model.name, measure(known, before, prevalence)),
+            (rows, f"{model.name} + reader", measure(known, after, prevalence)),
+            (differences, "difference", contrast(known, before, after, prevalence)),
+        ):
+            of_flags = {each: measures[each] for each in OF_FLAGS}
+            found.append(Row(source, name, None, len(known), int(known.sum()), of_flags))
+    changed = helped != alone
+    return ReaderReport(
+        graded=len(opinions),
+        corrected=int((changed & (helped == truth)).sum()),
+        spoilt=int((changed & (helped != truth)).sum()),
+        rows=rows,
+        differences=differences,
+        **cost,
+    )
+
+
 def _member_rows(
     source: str, chosen: Array, truth: Array, model: Readings, prevalence: float
 ) -> Iterator[Row]:
@@ -93,6 +148,6 @@ def _member_rows(
         labels = truth[chosen]
         measures = measure(labels, Scores(np.array(scores)[chosen], 0.5), prevalence)
         # The threshold belongs to the whole model, so a member flags nothing.
-        for name in ("flagged_recall", "false_alarm_rate", "precision_at_prevalence"):
+        for name in OF_FLAGS:
             del measures[name]
         yield Row(source, model.name, member, len(labels), int(labels.sum()), measures)

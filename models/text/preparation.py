@@ -93,6 +93,17 @@ def prepare(text: str) -> str:
     return text
 
 
+def readable(text: str, limit: int) -> str:
+    """A post as a grader is shown it: as typed, but with no marker, handle or link.
+
+    The middle of one that is longer than `limit` characters is left out.
+    """
+    text = _MARKER.sub("", _without_links(_unescape(text)))
+    text = _CONTROLS.sub(" ", _HANDLE.sub("@user", text)).strip()
+    tail = limit // 3
+    return text if len(text) <= limit else f"{text[: limit - tail]} […] {text[-tail:]}"
+
+
 def spell_out(prepared: str) -> str:
     """Put in words what an uncased encoder cannot see: emoji by name, and `^` before capitals."""
     return _SPELT_OUT.sub(lambda found: _spelling(found[0]), prepared)
