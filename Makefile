@@ -2,14 +2,14 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-kafka test-train test-deploy lint reference bench
+.PHONY: demo test test-kafka test-train test-reader test-deploy lint reference bench
 
 demo: $(VENV)/.test
 	$(BIN)/deadpan demo $(ARGS)
 
 # Needs nothing but Python: Faust runs against librdkafka's mock cluster.
 test: $(VENV)/.test
-	$(BIN)/pytest -m "not (kafka or train or browser or deploy or install)" $(ARGS)
+	$(BIN)/pytest -m "not (kafka or train or llama or browser or deploy or install)" $(ARGS)
 
 # Needs Java 17 and Maven, which fetches Apache Kafka.
 test-kafka: $(VENV)/.test
@@ -18,6 +18,10 @@ test-kafka: $(VENV)/.test
 # Installs torch.
 test-train: $(VENV)/.train
 	$(BIN)/pytest -m train $(ARGS)
+
+# Needs llama.cpp's llama-server, and downloads a language model of 270 MB.
+test-reader: $(VENV)/.dev $(VENV)/.train
+	$(BIN)/pytest -m llama $(ARGS)
 
 # Needs Java and Maven, and chromium, prometheus, promtool, systemd-analyze and docker-compose.
 test-deploy: $(VENV)/.dev

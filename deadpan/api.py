@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 
 from deadpan.context import find_context, link
-from deadpan.engine import Engine
+from deadpan.engine import Engine, exchange_of
 from deadpan.errors import DeadpanError
 from deadpan.models.rates import Estimate
-from deadpan.reader.grading import Grader
+from deadpan.reader.grading import Grader, prior_text
 from deadpan.records import UNKNOWN_SOURCE, Conversation, Post, Verdict
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
@@ -88,7 +88,7 @@ class Analyzer:
         parents = []
         while batch := list(islice(conversations, _BATCH)):
             verdicts += self.engine.judge(batch)
-            parents += [each.parent.text if each.parent else None for each in batch]
+            parents += [prior_text(exchange_of(each)) for each in batch]
         if self.grader is None:
             return verdicts
         missed = self.grader.missed

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from deadpan.reader.calls import Allowance, Caller
 from deadpan.reader.journal import Journal
 from deadpan.reader.rubric import HIGHEST_GRADE, SARCASTIC, sarcasm_question
-from deadpan.records import READER, Polarity, Verdict
+from deadpan.records import READER, Exchange, Polarity, Verdict
 from deadpan.settings.reader import SecondReader
 
 #: What sarcasm is taken to mean where none of its words has a polarity: a mild complaint.
@@ -22,6 +22,11 @@ class Candidate(NamedTuple):
     score: float
     text: str
     parent: str | None = None
+
+
+def prior_text(exchange: Exchange) -> str | None:
+    """The background that the reader is given: the nearest turn above that has a text."""
+    return exchange.parent or exchange.grandparent
 
 
 def may_send(verdict: Verdict) -> bool:
@@ -46,17 +51,18 @@ def with_grade(verdict: Verdict, grade: int) -> Verdict:
     return replace(
         verdict,
         sarcasm=replace(sarcasm, flagged=flagged, members=members),
-        polarity=polarity and replace(polarity, intended=_intended(polarity, flagged)),
+        polarity=polarity
+        and replace(polarity, intended=_intended(polarity, sarcasm.flagged, flagged)),
     )
 
 
-def _intended(polarity: Polarity, sarcastic: bool) -> float:
+def _intended(polarity: Polarity, was_flagged: bool, sarcastic: bool) -> float:
     """Sarcasm mocks or complains, so it is negative. Sincere praise is not reversed."""
     literal, intended = polarity.literal, polarity.intended
     if sarcastic:
         return intended if intended < 0 else -max(abs(literal), intended, _MILD)
-    was_reversed = intended < literal and (intended < 0 < literal or polarity.dimorphism > 0)
-    return literal if was_reversed else intended
+    may_be_reversed = polarity.dimorphism > 0 or (was_flagged and literal > 0)
+    return literal if may_be_reversed and intended < min(literal, 0) else intended
 
 
 class Grader:
@@ -135,5 +141,6 @@ class Grader:
             return None
         return (
             f"The reader at {self.caller.client.origin} left {self.missed} of "
-            f"{self.missed + self.graded} posts ungraded, and the model's own flags stand. {failure.reason}"
+            f"{self.missed + self.graded} posts ungraded, and the model's own flags stand. "
+            f"{failure.reason}"
         )

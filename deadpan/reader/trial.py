@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from deadpan.models.evaluation.report import ReaderReport, Readings, build_reader_report
-from deadpan.reader.grading import Candidate, Grader
+from deadpan.reader.grading import Candidate, Grader, prior_text
 from deadpan.reader.rubric import SARCASTIC
 from deadpan.records import Exchange
 from deadpan.settings.reader import SecondReader
@@ -25,7 +25,7 @@ class Trial:
         """Take the next posts, with the model's scores."""
         for exchange, score in zip(exchanges, scores, strict=True):
             if score >= self.grader.above:
-                post = Candidate(score, exchange.response, exchange.parent)
+                post = Candidate(score, exchange.response, prior_text(exchange))
                 self._held.append((self._offered, post))
                 self._eligible += 1
             self._offered += 1
