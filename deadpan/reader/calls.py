@@ -83,6 +83,17 @@ class Caller:
         room = self._parallel if self._heard and not self.failing else 1
         return self.in_hand < room and not self.pause
 
+    @property
+    def is_out(self) -> bool:
+        """Whether the reader is past waiting for."""
+        if not self._failures or self.last_failure is None:
+            return False
+        kind = self.last_failure.kind
+        if kind == "refused" or self._resume_at - self._failing_since > self._patience:
+            return True
+        limit = _OUTAGE if self._heard or kind == "unusable" else _OUTAGE_AT_FIRST
+        return kind != "rate_limited" and self._failures >= limit
+
     def send(self, number: int, question: Question[Any]) -> bool:
         """Begin a call, unless the budget is spent."""
         if not self._budget.take():
@@ -123,7 +134,7 @@ class Caller:
         # These wait for another's success, lest one bad question pass for an outage.
         set_aside: list[int] = []
         tries: Counter[int] = Counter()
-        given_up = self._is_out() and self.pause > 0
+        given_up = self.is_out and self.pause > 0
         try:
             while True:
                 if not waiting:
@@ -149,7 +160,7 @@ class Caller:
                         tries[number] += 1
                         if tries[number] < _TRIES:
                             set_aside.append(number)
-                    given_up = self._is_out()
+                    given_up = self.is_out
         finally:
             self.close()
 
@@ -168,13 +179,3 @@ class Caller:
             pause = min(_FIRST_PAUSE * 2 ** min(self._failures - 1, 20), _LONGEST_PAUSE)
             resume_at = time.monotonic() + max(pause, failure.retry_after)
             self._resume_at = max(self._resume_at, resume_at)
-
-    def _is_out(self) -> bool:
-        """Whether the reader is past waiting for."""
-        if not self._failures or self.last_failure is None:
-            return False
-        kind = self.last_failure.kind
-        if kind == "refused" or self._resume_at - self._failing_since > self._patience:
-            return True
-        limit = _OUTAGE if self._heard or kind == "unusable" else _OUTAGE_AT_FIRST
-        return kind != "rate_limited" and self._failures >= limit

@@ -158,7 +158,7 @@ class Client:
         except TimeoutError:
             limit = f"{self._timeout:g} s (--reader-timeout-seconds)"
             return Failure("timeout", f"It gave no answer in {limit}.")
-        except (aiohttp.ClientError, OSError) as error:
+        except Exception as error:  # Whatever a server or a proxy does, it must stop no daemon.
             return Failure("error", f"The call broke off ({type(error).__name__}).")
         if response.status != 200:
             return self._failure(response, bytes(body), request)

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from deadpan.reader.calls import Allowance, Caller
 from deadpan.reader.journal import Journal
+from deadpan.reader.questions import Question
 from deadpan.reader.rubric import HIGHEST_GRADE, SARCASTIC, sarcasm_question
 from deadpan.records import READER, Exchange, Polarity, Verdict
 from deadpan.settings.reader import SecondReader
@@ -90,7 +91,8 @@ class Grader:
             high.sort(key=lambda n: -posts[n].score)
             room = self.budget.left if calls is None else min(calls, self.budget.left)
             known = dict(self._journal.grades) if self._journal else {}
-            asked, names = {}, {}
+            asked: dict[str, Question[int]] = {}
+            names: dict[int, str] = {}
             for number in high:
                 question = sarcasm_question(posts[number].text, posts[number].parent)
                 name = question.digest()
