@@ -6,6 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import fmean
 
+from deadpan.delimited import read_rows, read_text
 from deadpan.errors import DeadpanError
 
 MAX_BYTES = 64 << 20
@@ -57,26 +58,15 @@ def _dimensions(rows: list[_Row]) -> _Scores:
 
 
 def _read_rows(path: Path) -> list[_Row]:
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise DeadpanError(f"{path} is over {MAX_BYTES >> 20} MiB. Give the English word list.")
-        lines = data.decode("utf-8-sig").splitlines()
-    except OSError as error:
-        raise DeadpanError(f"Cannot read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise DeadpanError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     rows: list[_Row] = []
-    for number, line in enumerate(lines, 1):
-        cells = _cells(line)
+    for number, given in read_rows(read_text(path, MAX_BYTES), path, _fit):
+        cells = _cells(given)
         row = _parse(cells)
         if set(cells) >= set(_DIMENSIONS) and tuple(cells[1:]) != _DIMENSIONS:
             raise DeadpanError(
                 f"{path}:{number}: order the columns word, {', '.join(_DIMENSIONS)}."
             )
-        # Lines before the first row are a header or the terms of use, unless they hold a score.
-        if not cells or not (row or rows or any(map(_SCORE.fullmatch, cells))):
+        if not rows and set(cells) >= set(_DIMENSIONS):
             continue
         if row is None or (rows and _shape(row) != _shape(rows[0])):
             raise DeadpanError(
@@ -90,9 +80,16 @@ def _read_rows(path: Path) -> list[_Row]:
     return rows
 
 
-def _cells(line: str) -> list[str]:
-    delimiter = next((mark for mark in "\t;" if mark in line), ",")
-    return [cell for part in line.lower().split(delimiter) if (cell := part.strip().strip('"'))]
+def _fit(given: list[str]) -> int:
+    """Lines before the first row are a header or the terms of use, unless they hold a score."""
+    cells = _cells(given)
+    if _parse(cells) or set(cells) >= set(_DIMENSIONS):
+        return 2
+    return any(map(_SCORE.fullmatch, cells))
+
+
+def _cells(given: list[str]) -> list[str]:
+    return [cell.lower() for cell in given if cell]
 
 
 def _shape(row: _Row) -> str:

@@ -115,7 +115,7 @@ def test_reads_files_as_people_save_them(saved, content):
         (HEADER + "a b,firing,x,nan\n", "not a number"),
         (HEADER + "a b,firing,,4\n", "no meaning"),
         (HEADER + "a b,firing,x,4,5\n", "double quotes"),
-        (HEADER + 'a b,firing,"x,4\nc d,firing,y,4\n', "mine.csv:2: unexpected end"),
+        (HEADER + 'a b,firing,"x,4\nc d,firing,y,4\n', "mine.csv:2: the row has a quot"),
         (HEADER + "a b,firing,x,4\nA-B,firing,x,2\n", "mine.csv:3: 'A-B' is already listed"),
         (HEADER + "someone,firing,x,4\n", "no word to look for"),
         (HEADER + "word " * 13 + ",firing,x,4\n", "too long"),

@@ -1,0 +1,149 @@
+"""Splits CSV and its relatives into cells, for every table that Deadpan reads."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from deadpan.errors import DeadpanError
+
+MAX_ROW_BYTES = 4 * 2**20
+#: The byte-order marks of files joined together, padding, and the end-of-file mark of DOS.
+STRAY = "\ufeff\0\x1a"
+#: Title rows and terms of use may come before a table, but not without end.
+PREAMBLE_LINES = 100
+_SEPARATORS = ",\t;|"
+
+csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
+
+#: How well a line's cells suit the wanted table, as its header or first row. 0 is not at all.
+Fit = Callable[[list[str]], int]
+
+
+class Layout(NamedTuple):
+    """What a table's first line shows."""
+
+    cells: tuple[str, ...]
+    separator: str
+    #: Typed by hand, with a space after each separator.
+    spaced: bool
+
+
+class BrokenRowError(ValueError):
+    """A row cannot be split. The message says why, and quotes none of it."""
+
+
+def layout_of(line: str, fit: Fit) -> Layout | None:
+    """Split a line by the separator under which it fits best."""
+    line = line.strip(STRAY + "\r\n")
+    fitting = []
+    for separator in _SEPARATORS:
+        with suppress(csv.Error):
+            row = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+            cells = [cell.strip() for cell in row]
+            if score := fit(cells):
+                layout = Layout(tuple(cells), separator, f"{separator} " in line)
+                fitting.append(((score, len(cells)), layout))
+    return max(fitting, key=lambda each: each[0])[1] if fitting else None
+
+
+def split_row(
+    lines: Callable[[], Iterator[str]], layout: Layout, *, bare_quotes: bool = True
+) -> list[str]:
+    """The cells of the next row. Each call of `lines` starts again at its first line.
+
+    The row ends with the last line that was drawn. With `bare_quotes`, a quotation mark that
+    would break the row, or swallow the rows that follow, is only text.
+    """
+    separator, width = layout.separator, len(layout.cells)
+    first = next(lines(), "").rstrip("\r\n")
+    if '"' not in first:
+        cells = first.split(separator)
+        if not any(map(str.strip, cells[width:])):
+            return [cell.lstrip(" ") for cell in cells] if layout.spaced else cells
+    unclosed = False
+    for spaced in (layout.spaced, True):
+        drawn: list[str] = []
+        try:
+            rows = csv.reader(
+                _noted(lines(), drawn), delimiter=separator, strict=True, skipinitialspace=spaced
+            )
+            cells = next(rows, [])
+        except csv.Error:
+            unclosed = True
+            continue
+        unclosed = len(drawn) > 1
+        if not any(cells[width:]) and not (bare_quotes and _are_rows(drawn, layout)):
+            return cells
+    whole = next(lines(), "").endswith("\n") or first.endswith('"')
+    cells = [first] if width == 1 else first.split(separator)
+    if bare_quotes and len(cells) == width and whole:
+        return cells
+    if unclosed:
+        raise BrokenRowError("the row has a quotation mark that is never closed, or extra cells")
+    raise BrokenRowError(f"the row has more cells than the header's {width}")
+
+
+def _noted(lines: Iterable[str], drawn: list[str]) -> Iterator[str]:
+    for line in lines:
+        drawn.append(line)
+        yield line
+
+
+def _are_rows(lines: list[str], layout: Layout) -> bool:
+    """Whether the lines of one quoted cell are really rows of a table that quotes nothing.
+
+    Only tabs tell: a post's lines may well have as many commas as the header.
+    """
+    tabs = len(layout.cells) - 1
+    if len(lines) < 2 or layout.separator != "\t" or tabs == 0:
+        return False
+    return all(line.count("\t") == tabs for line in lines if line.strip("\r\n"))
+
+
+def read_text(
+    path: Path, most_bytes: int, encoding: str = "utf-8", advice: str = "Save it as 'CSV UTF-8'."
+) -> str:
+    """A small file's text. Raises `DeadpanError`, with `advice` if the encoding is another."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
+        if len(data) > most_bytes:
+            raise DeadpanError(f"{path} is too large: the limit is {most_bytes >> 20} MiB.")
+        return data.decode(encoding).lstrip("\ufeff")
+    except OSError as error:
+        raise DeadpanError(f"Cannot read {path}: {error.strerror}.") from error
+    except (UnicodeError, LookupError) as error:
+        raise DeadpanError(f"{path} is not {encoding.upper()} text. {advice}") from error
+
+
+def read_rows(text: str, path: Path, fit: Fit) -> Iterator[tuple[int, list[str]]]:
+    """A whole file's rows with their line numbers, from the first line that fits.
+
+    Cells are stripped, and padded to that line's width. Blank rows are left out, and a broken
+    one raises `DeadpanError`.
+    """
+    lines = io.StringIO(text, newline=None).readlines()
+    layouts = (layout_of(line, fit) for line in lines[:PREAMBLE_LINES])
+    start, layout = next(((at, each) for at, each in enumerate(layouts) if each), (0, None))
+    end = start
+
+    def from_start() -> Iterator[str]:
+        nonlocal end
+        for end in range(start + 1, len(lines) + 1):
+            yield lines[end - 1].lstrip(STRAY) if end == start + 1 else lines[end - 1]
+
+    while layout is not None and start < len(lines):
+        try:
+            cells = split_row(from_start, layout, bare_quotes=layout.separator == "\t")
+        except BrokenRowError as error:
+            raise DeadpanError(
+                f"{path}:{start + 1}: {error}. Check its double quotes, and put them around a "
+                "cell that holds the separator."
+            ) from error
+        cells = [cell.strip() for cell in cells] + [""] * len(layout.cells)
+        if any(cells):
+            yield start + 1, cells[: len(layout.cells)]
+        start = end
