@@ -7,7 +7,7 @@ from deadpan.settings.declare import setting
 
 
 def _column(holds: str) -> str | None:
-    return setting(None, f"The CSV column or JSON key that holds {holds}.", metavar="NAME")
+    return setting(None, f"The column, JSON key or dotted path that holds {holds}.", metavar="NAME")
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,11 @@ class Reading:
     )
     date_order: Literal["day-first", "month-first"] | None = setting(
         None, "How to read a date such as 01/02/2024."
+    )
+    time_zone: str | None = setting(
+        None,
+        "The zone of times that state no offset, such as Europe/Paris or +0530. Without it, UTC.",
+        metavar="ZONE",
     )
     text_column: str | None = _column("the text")
     id_column: str | None = _column("the post's id")

@@ -9,7 +9,11 @@ import unicodedata
 
 import pycld2
 
-_LINKS_AND_HANDLES = re.compile(r"https?://\S+|@\w+")
+#: Bluesky shows a link without its scheme, and its handles, like Mastodon's, hold a domain.
+_LINKS_AND_HANDLES = re.compile(
+    r"!\[\w++\]\([^\s)]*+\)|https?://\S+|@\w++(?:[.@-]\w++)*+"
+    r"|(?<![\w.-])(?:[a-z0-9-]++\.)++(?:[a-z]{2,}+/\S*|(?:com|org|net|io|dev|app|social|uk)\b)"
+)
 _TAGS = re.compile(r"#\w+|<URL>")
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _NOT_LATIN = re.compile("[^\x00-\u036f\u1e00-\u1eff’]")

@@ -18,6 +18,11 @@ class Feed:
     `read` returns what is there without waiting for a full buffer, and nothing at the end.
     """
 
+    #: How messages and rejects name the stream.
+    name = ""
+    #: Which column served for what, once flat records have been read from it.
+    columns: str | None = None
+
     def __init__(self, read: Callable[[], bytes], *, live: bool = False) -> None:
         self.data = bytearray()
         self.offset = 0
@@ -25,6 +30,17 @@ class Feed:
         #: Whether asking for more may block until somebody writes it.
         self.live = live
         self._read = read
+
+    @staticmethod
+    def of(data: bytes) -> "Feed":
+        """A stream that has ended after these bytes."""
+        feed = Feed(bytes)
+        feed.data += data
+        return feed
+
+    def is_finished(self) -> bool:
+        """Whether a live stream is read to its end, and nobody seems to be writing it."""
+        return False
 
     @property
     def position(self) -> Position:

@@ -19,6 +19,11 @@ Record = Mapping[str, Any]
 #: How spreadsheets, R, pandas and databases spell an empty cell.
 BLANKS = frozenset({"", "NA", "N/A", "#N/A", "NaN", "nan", "None", "null", "NULL", "<NA>", "\\N"})
 
+#: The audiences, on Mastodon and its relatives, of posts that were not meant for the public.
+PRIVATE_AUDIENCES = frozenset(
+    {"private", "direct", "followers", "specified", "limited", "mutuals_only", "local", "list"}
+)
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _ESCAPED_AMPERSAND = re.compile("&(?:amp;)+")
 _ENTITY = re.compile(r"&(?:#[0-9]{1,7};|#[xX][0-9a-fA-F]{1,6};|([A-Za-z][A-Za-z0-9]{1,31};))")
@@ -130,6 +135,12 @@ def required_id(value: Any, record: Record) -> str:
     return found
 
 
+def aliases_of(ids: Any) -> tuple[str, ...]:
+    """The distinct ids in a list of one post's ids. X allows a tweet six."""
+    listed = ids[:100] if isinstance(ids, list | tuple) else ()
+    return tuple(dict.fromkeys(filter(None, map(name_of, listed))))
+
+
 def is_rounded(post_id: str | None) -> bool:
     """Whether `id_of` found this id damaged."""
     return post_id is not None and "~" in post_id and _STAND_IN.search(post_id) is not None
@@ -162,3 +173,8 @@ def label_of(value: Any) -> bool | None:
     with suppress(ValueError, TypeError, OverflowError):
         return {0.0: False, 1.0: True}.get(float(value))
     return _LABELS.get(re.sub(r"[\s_-]", "", str(value).lower()))
+
+
+def is_true(value: Any) -> bool:
+    """Whether a flag is set, however it is spelt: `true`, `TRUE`, `yes`, `1`."""
+    return isinstance(value, str | int | float) and label_of(value) is True

@@ -1,7 +1,8 @@
 """Splits a stream into JSON objects, however they are laid out and whatever lies between them.
 
-JSON Lines, indented documents and objects run together are all one case here. The brackets and
-commas of an array at the top level are passed over, so a huge array is never held whole.
+JSON Lines, indented documents, objects run together and server-sent events are all read here.
+The brackets and commas of an array at the top level are passed over, so a huge array is never held
+whole.
 """
 
 import re
@@ -12,21 +13,29 @@ from typing import Any, NamedTuple
 
 from deadpan.streams.formats.feed import Feed
 from deadpan.streams.formats.limits import (
+    KEPT_BYTES,
+    MAX_CONTAINERS,
     MAX_NESTING,
     MAX_RECORD_BYTES,
     NOT_JSON,
+    NOT_UTF8,
     TOO_DEEP,
+    TOO_INTRICATE,
     TOO_LARGE,
     UnreadableError,
 )
 from deadpan.streams.formats.parsing import parse_json
 
-#: How much of a damaged record is kept as evidence.
-_KEPT_BYTES = 2**20
+#: A field or a comment of server-sent events, in which Mastodon's heartbeats are `:)` and `:thump`.
+SERVER_SENT = re.compile(
+    rb"(event|data): ?([^\r\n]*+)\r?\n?|(?:id: ?\w++|retry: ?\d++|: ?\w*+\)?)\r?$"
+)
 _FILLER = re.compile(
     rb"(?:[\x00-\x20,;\]\x7f]++|\xef\xbb\xbf|(?:window\.YTD|Grailbird)\.[\w.]++ ?=)*+"
 )
 _OPENINGS = re.compile(rb"[\[\s]*+")
+_BRACKETS = re.compile(rb"[\[\]\s,]*+")
+_EMPTY_OBJECTS = re.compile(rb"(?:\{\}[\s,]*+)*+")
 _STRAY = re.compile(rb"[^{\n]*+")
 _TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|"(?:[^"\\\n]++|\\.)*+")*+')
 _STRING_BODY = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
@@ -55,7 +64,10 @@ class JsonFrames:
     def __iter__(self) -> Iterator[Frame]:
         feed, data = self._feed, self._feed.data
         while data or feed.more():
-            if data[0] == 0x7B:
+            if self.open_arrays and data.startswith(b"{}"):
+                line = feed.line
+                yield Frame(line, self._skip_run(_EMPTY_OBJECTS), {})
+            elif data[0] == 0x7B:
                 yield (self._indent == 0 and self._whole_line()) or self._object()
             elif (filler := _matched(_FILLER, data)) > 0:
                 self._pass_over(filler)
@@ -83,7 +95,7 @@ class JsonFrames:
     def _array(self) -> Frame | None:
         """Enter an array of objects. Any other bracket, as in `[WARN`, is a stray byte."""
         feed, data = self._feed, self._feed.data
-        while (at := _matched(_OPENINGS, data)) == len(data) and at < _KEPT_BYTES and feed.more():
+        while (at := _matched(_OPENINGS, data)) == len(data) and at < KEPT_BYTES and feed.more():
             pass
         depth = self.open_arrays + data.count(b"[", 0, at)
         if depth > MAX_NESTING:
@@ -91,25 +103,62 @@ class JsonFrames:
         if depth == 1 and data[at : at + 1] == b"]":
             return Frame(feed.line, feed.take(at + 1), [])
         if self.open_arrays or data[at : at + 1] == b"{":
-            self._pass_over(at)
+            self._pass_over(max(at, data.rfind(b"]", 0, _matched(_BRACKETS, data)) + 1))
             return None
         return self._stray()
 
     def _stray(self) -> Frame | None:
         feed = self._feed
         while (end := _matched(_STRAY, feed.data)) == len(feed.data):
-            if end > _KEPT_BYTES or not feed.more():
+            if end > KEPT_BYTES or not feed.more():
                 break
         if _matched(_FILLER, feed.data):  # Its first bytes had arrived without the rest.
             return None
+        if SERVER_SENT.match(feed.data[:end]):
+            return self._server_sent()
         if feed.data.startswith((b'"{', b'["{')):  # Perhaps an object that was encoded twice.
-            feed.line_end(0, _KEPT_BYTES)
+            feed.line_end(0, KEPT_BYTES)
             if frame := self._whole_line():
                 return frame
         line = feed.line
-        raw = feed.take(end)
+        raw = self._skip_run(_STRAY) if end > KEPT_BYTES else feed.take(end)
         self.open_arrays = max(0, self.open_arrays - raw.count(b"]"))
         return Frame(line, raw, fault="expected a JSON object")
+
+    def _skip_run(self, run: re.Pattern[bytes]) -> bytes:
+        """Pass over all that a pattern matches, however long, and return the start of it."""
+        feed = self._feed
+        kept = feed.take(_matched(run, feed.data))[:KEPT_BYTES]
+        # Waiting for more of a short run would hold back its reject.
+        while not feed.data and (len(kept) == KEPT_BYTES or not feed.live) and feed.more():
+            kept += feed.take(_matched(run, feed.data))[: KEPT_BYTES - len(kept)]
+        return kept
+
+    def _server_sent(self) -> Frame | None:
+        """An event's name and data become the object that a WebSocket would have sent."""
+        feed, data = self._feed, self._feed.data
+        end = feed.line_end(0, MAX_RECORD_BYTES)
+        event, field = None, SERVER_SENT.match(bytes(data[:end]))
+        if field and field[1] == b"event":
+            start, end = end, feed.line_end(end, MAX_RECORD_BYTES)
+            event, field = field[2].strip(), SERVER_SENT.match(bytes(data[start:end]))
+            end = end if field and field[1] == b"data" else start
+        if end > MAX_RECORD_BYTES:
+            return Frame(feed.line, self._skip_damage(), fault=TOO_LARGE)
+        line, raw = feed.line, feed.take(end).rstrip()
+        if not field or field[1] != b"data":
+            return None
+        payload = field[2].strip()
+        if event is None and payload.isdigit():  # Lines that travel alone have lost their event.
+            event = b"delete"
+        try:
+            if event in (None, b"message"):
+                return Frame(line, raw, parse_json(payload))
+            return Frame(line, raw, {"event": (event or b"").decode(), "payload": payload.decode()})
+        except (UnreadableError, UnicodeDecodeError) as error:
+            return Frame(
+                line, raw, fault=NOT_UTF8 if isinstance(error, UnicodeError) else str(error)
+            )
 
     def _object(self) -> Frame:
         feed = self._feed
@@ -133,7 +182,7 @@ class JsonFrames:
         """Where the object at the front ends, by its brackets."""
         data = self._feed.data
         closers = bytearray()
-        at = 0
+        at = opened = 0
         last = ord(":")
         while True:
             start, at = at, _matched(_TO_BRACKET, data, at)
@@ -151,6 +200,8 @@ class JsonFrames:
                 closers.append(byte + 2)
                 if len(closers) > MAX_NESTING:
                     raise UnreadableError(TOO_DEEP)
+                if (opened := opened + 1) > MAX_CONTAINERS:
+                    raise UnreadableError(TOO_INTRICATE)
             elif byte != closers.pop():
                 raise UnreadableError(NOT_JSON)
             elif not closers:
@@ -185,10 +236,10 @@ class JsonFrames:
         indented = data[:end].rstrip() == b"{"
         while True:
             taken = feed.take(end)
-            kept += taken[: _KEPT_BYTES - len(kept)]
+            kept += taken[: KEPT_BYTES - len(kept)]
             if not taken or (taken.endswith(b"\n") and not indented):
                 break
-            end = feed.line_end(0, _KEPT_BYTES)
+            end = feed.line_end(0, KEPT_BYTES)
             # The lines of an indented object go with it, up to its next sibling.
             if taken.endswith(b"\n") and re.match(rb"\s*[{\]]", data[: self._indent + 1]):
                 break

@@ -4,7 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from deadpan.records import UNKNOWN_SOURCE, Notice, Post, Turn
-from deadpan.streams.formats.fields import Record, name_of, safe_text
+from deadpan.streams.formats.fields import Record, aliases_of, name_of, safe_text
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.times import checked_time
 
@@ -21,6 +21,9 @@ def is_native(record: Record) -> bool:
         and isinstance(record.get("id"), str)
         and not isinstance(record.get("created"), str)
         and _POST_KEYS.issuperset(record)
+        and type(record.get("edited", 0.0)) is float
+        and isinstance(record.get("reply", False), bool)
+        and type(record.get("file", 0)) is int
     )
 
 
@@ -29,8 +32,15 @@ def decode_native(record: Record) -> Post | Notice:
     try:
         if record["type"] == "notice":
             notice = msgspec.convert(record, Notice)
-            source = name_of(notice.source) or UNKNOWN_SOURCE
-            return Notice(_required(notice.kind), source, name_of(notice.erases))
+            return replace(
+                notice,
+                kind=_required(notice.kind),
+                source=name_of(notice.source) or UNKNOWN_SOURCE,
+                erases=name_of(notice.erases),
+                erases_author=name_of(notice.erases_author),
+                until=_time(notice.until),
+                aliases=aliases_of(notice.aliases),
+            )
         post = msgspec.convert(record, Post)
     except (msgspec.ValidationError, UnicodeError):
         raise UnreadableError("a field of the encoded record is missing or mistyped") from None
@@ -46,6 +56,11 @@ def decode_native(record: Record) -> Post | Notice:
         created=_time(post.created),
         language=name_of(post.language),
         embedded=tuple(map(_turn, post.embedded[-2:])),
+        edited=_time(post.edited),
+        aliases=aliases_of(post.aliases),
+        quoted_id=name_of(post.quoted_id),
+        repost_of=name_of(post.repost_of),
+        repost_author=name_of(post.repost_author),
     )
 
 
@@ -56,6 +71,7 @@ def _turn(turn: Turn) -> Turn:
         name_of(turn.parent_id),
         name_of(turn.thread_id),
         _time(turn.created),
+        name_of(turn.author),
     )
 
 

@@ -7,16 +7,20 @@ from typing import Any
 import msgspec
 
 from deadpan.streams.formats.limits import (
+    MAX_CONTAINERS,
     MAX_NESTING,
     MAX_RECORD_BYTES,
+    MAX_VALUES,
     NOT_JSON,
     NOT_UTF8,
     TOO_DEEP,
+    TOO_INTRICATE,
     TOO_LARGE,
     UnreadableError,
 )
 
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_STRING = re.compile(rb'"[^"]*+"?')
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _decode = msgspec.json.Decoder().decode
 
@@ -25,8 +29,8 @@ def parse_json(raw: bytes) -> Any:
     """Parse one JSON value, or raise `UnreadableError`."""
     if len(raw) > MAX_RECORD_BYTES:
         raise UnreadableError(TOO_LARGE)
-    if len(raw) > MAX_NESTING and _too_deep(raw) and _too_deep(_STRING.sub(b"", raw)):
-        raise UnreadableError(TOO_DEEP)
+    if len(raw) > MAX_CONTAINERS or (len(raw) > MAX_NESTING and _too_deep(raw)):
+        _check_structure(raw)
     try:
         try:
             return _decode(raw)
@@ -40,6 +44,16 @@ def parse_json(raw: bytes) -> Any:
         raise UnreadableError(NOT_JSON) from None
     except RecursionError:
         raise UnreadableError(TOO_DEEP) from None
+
+
+def _check_structure(raw: bytes) -> None:
+    """Weigh a value by its punctuation, before any of it is built."""
+    marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
+    marks = _STRING.sub(b"", marks.replace(b'""', b""), count=MAX_VALUES)
+    if marks.count(b"[") + marks.count(b"{") > MAX_CONTAINERS or marks.count(b",") > MAX_VALUES:
+        raise UnreadableError(TOO_INTRICATE)
+    if _too_deep(marks):
+        raise UnreadableError(TOO_DEEP)
 
 
 def _too_deep(raw: bytes) -> bool:

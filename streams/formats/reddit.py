@@ -4,15 +4,42 @@ Its records are flat, so `rows` finds their fields, in JSON and in CSV alike.
 """
 
 import re
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 _PREFIXES = ("t1_", "t3_")
-_REMOVED = re.compile(
-    r"\s*\[ ?(?:deleted|removed)(?: by (?:user|reddit|moderator)[^\]]{0,200})? ?\]\s*", re.I
+_PLACEHOLDER = re.compile(
+    r"\s*+\\?\[ ?(deleted|removed)"
+    r"(?: by (user|reddit|moderator)(?:[^\[\]]|\[[^\[\]]{0,80}\]){0,200})? ?\\?\]\s*",
+    re.IGNORECASE,
 )
+#: Redact overwrites a post with random words, and signs it. One who quotes that does not link it.
+_REDACT_FOOTER = re.compile(
+    r"^(?!>).*mass (?:deleted|edited).{0,60}redact\.dev\S*\s*\Z"
+    r"|^[ *^(]*This (?:post|comment) was mass deleted and anonymi[sz]ed with \[?Redact\S*\s*\Z",
+    re.IGNORECASE | re.MULTILINE,
+)
+#: The values of `removed_by_category` for which a submission's title must go too.
+_TAKEN_WHOLE = ("deleted", "author", "content_takedown", "copyright_takedown", "anti_evil_ops")
 #: A bare `bot` ending would take in Talbot and every robot.
 _BOT_NAME = re.compile(r"(?i:^automoderator$|^autotldr$|[-_]bot$|-modteam$)|[a-z0-9]Bot$")
 _BOT_FOOTER = "I am a bot, and this action was performed automatically"
+_PERMALINK = re.compile(
+    r"(?:https?://(?:\w+\.)?reddit\.com)?/r/(\w+)/comments/([a-z0-9]+)(?:/[^/?]*/([a-z0-9]+))?"
+)
+
+
+class Permalink(NamedTuple):
+    """What the address of a submission or a comment says."""
+
+    community: str
+    submission: str
+    comment: str | None
+
+
+def read_permalink(address: Any) -> Permalink | None:
+    """None for any other address."""
+    found = _PERMALINK.match(address[:600]) if isinstance(address, str) else None
+    return Permalink(*found.groups()) if found else None
 
 
 def is_full_name(post_id: str | None) -> bool:
@@ -42,12 +69,25 @@ def base36(number: int) -> str:
 
 
 def is_removed(text: str) -> bool:
-    """Whether a text is only the placeholder that a removal leaves."""
-    return _REMOVED.fullmatch(text) is not None
+    """Whether a text is only what a removal leaves."""
+    if _PLACEHOLDER.fullmatch(text):
+        return True
+    tail = text[-250:]
+    return "edact" in tail and _REDACT_FOOTER.search(tail) is not None
+
+
+def is_withdrawn(title: str, body: str, removed_by: Any = None) -> bool:
+    """Whether a submission is gone, title and all. Moderators take away only its body."""
+    if removed_by in _TAKEN_WHOLE or is_removed(title):
+        return True
+    found = _PLACEHOLDER.fullmatch(body)
+    if found and found[1].lower() == "removed" and (found[2] or "moderator").lower() == "moderator":
+        return False
+    return is_removed(body)
 
 
 def submission_text(title: str, body: str) -> str:
-    """Title, then body. A title outlives the removal of its body, and is still scored."""
+    """Title, then body."""
     if not title:
         return body
     return title if not body.strip() or is_removed(body) else f"{title}\n\n{body}"

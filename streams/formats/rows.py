@@ -1,73 +1,68 @@
-"""Flat records: Reddit's comments and submissions, the two plain shapes, and rows of CSV."""
+"""Flat records: Reddit's comments and submissions, the two plain shapes, and rows of tables."""
 
-import ast
 import re
-from contextlib import suppress
 from typing import Any, Literal
 
-from deadpan.records import SOURCES, UNKNOWN_SOURCE, Post, Turn
-from deadpan.streams.formats import reddit
+from deadpan.records import PRIVATE, Notice, Post, Turn
+from deadpan.streams.formats import reddit, twitter
+from deadpan.streams.formats.cells import literal, person_in
 from deadpan.streams.formats.columns import Columns
 from deadpan.streams.formats.fields import (
     BLANKS,
+    PRIVATE_AUDIENCES,
     Record,
     content_id,
-    id_of,
-    is_rounded,
+    is_true,
     label_of,
     name_of,
-    parts,
     safe_text,
     text_of,
 )
-from deadpan.streams.formats.limits import MAX_TEXT_CHARACTERS, UnreadableError
-from deadpan.streams.formats.parsing import parse_json
-from deadpan.streams.formats.times import from_serial_day, time_of
-from deadpan.streams.formats.twitter import has_retweet_prefix
+from deadpan.streams.formats.limits import UnreadableError
+from deadpan.streams.formats.markup import without_markup
+from deadpan.streams.formats.row_links import Links, links_of
+from deadpan.streams.formats.times import from_serial_day, time_if_any, time_of, zone_of
 
-#: Only the escapes that Python prints: it warns about any other.
-_PRINTED = re.compile(r"""(?:b['"]|\[['"{])(?:[^\\]++|\\[\\'"nrtxuU])*+""")
+_DELETED_LATER = re.compile(r"""was_deleted_later['"]: ?[Tt]rue""")
 
 
-def decode_row(row: Record, columns: Columns, date_order: str | None = None) -> Post:
-    """Make a post of a record whose columns have been found."""
+def decode_row(row: Record, columns: Columns, date_order: str | None = None) -> Post | Notice:
+    """Make a post of a record whose columns have been found, unless it is private or a removal."""
     cell: Any = row.get  # A role that no column fills is None, which is no record's key.
-    source = columns.platform
-    if source == UNKNOWN_SOURCE or (columns.plain and cell(columns.source) in SOURCES):
-        source = _source(cell(columns.source))
-    parent, repost = cell(columns.parent), cell(columns.repost)
-    if columns.references:
-        references = _references(cell(columns.references))
-        parent = parent or references.get("replied_to")
-        repost = repost or references.get("retweeted")
-    if type(parent) is int and source == "reddit" and not columns.plain:
-        parent = reddit.base36(parent)
-    post_id, parent_id = id_of(cell(columns.id), row), id_of(parent, row)
-    if parent_id == post_id and is_rounded(parent_id):  # Rounding made them alike.
-        parent_id = f"{parent_id}-parent"
-    thread_id = id_of(cell(columns.thread), row)
-    if source == UNKNOWN_SOURCE and not columns.plain and reddit.is_full_name(parent_id):
-        source = "reddit"
+    if columns.audience and str(cell(columns.audience)).strip().lower() in PRIVATE_AUDIENCES:
+        return Notice(PRIVATE, columns.platform)
+    links = links_of(row, columns)
+    author = person_in(cell(columns.author))
+    if columns.deleted and is_true(cell(columns.deleted)) and not cell(columns.text):
+        if links.id is None and author is None:
+            raise UnreadableError("the removal names neither a post's id nor an author")
+        return Notice("delete", links.source, links.id, None if links.id else author)
+    try:
+        return _post(row, columns, links, author, date_order)
+    except UnreadableError as error:
+        error.about = (links.source, links.id, author)
+        raise
 
-    title = "" if parent_id else text_of(cell(columns.title))
-    text = _text(cell(columns.text), columns) or _text(cell(columns.selftext), columns)
-    if title:
-        text = safe_text(reddit.submission_text(title, text))
-    created = _time(cell(columns.time), cell(columns.clock), columns, date_order)
-    author = _author(cell(columns.author))
-    community = name_of(cell(columns.community))
+
+def _post(
+    row: Record, columns: Columns, links: Links, author: str | None, date_order: str | None
+) -> Post:
+    cell: Any = row.get
+    title = "" if links.parent_id else text_of(cell(columns.title))
+    body = _text(cell(columns.text), columns) or _text(cell(columns.selftext), columns)
+    text = safe_text(reddit.submission_text(title, body)) if title else body
+    created = _time(row, columns, date_order)
     label = label_of(cell(columns.label))
+    edited = _edited(cell(columns.edited), created, date_order)
+    status = _status(text, author, links)
+    if (columns.deleted and is_true(cell(columns.deleted))) or (
+        title and reddit.is_withdrawn(title, body, cell(columns.removed_by))
+    ):
+        status = "deleted"
+    elif title and reddit.is_removed(body):  # The title alone must displace any earlier copy.
+        edited = (edited or created or 0.0) + 0.001
 
-    if source == "reddit":
-        community = community and community.removeprefix("/").removeprefix("r/")
-        if not columns.plain or (columns.platform == "reddit" and reddit.is_full_name(parent_id)):
-            submission = not parent_id and (bool(title) or columns.only_submissions)
-            post_id = post_id and reddit.full_name(post_id, submission=submission)
-            thread_id = thread_id and reddit.full_name(thread_id, submission=True)
-            if parent_id is not None:
-                parent_id = reddit.parent_name(parent_id, thread_id)
-            elif columns.parent and not submission:
-                parent_id = thread_id
+    post_id = links.id
     if post_id is None:
         # Made from what the values mean, so that saving the file another way keeps it.
         meant: dict[Any, Any] = {columns.text: text, columns.clock: None, columns.time: created}
@@ -75,69 +70,81 @@ def decode_row(row: Record, columns: Columns, date_order: str | None = None) -> 
             meant[columns.label] = label
         post_id = content_id({**row, **meant})
 
+    parent_id = links.parent_id
     embedded = _prior_turns(cell(columns.context), parent_id) if columns.context else ()
-    return Post(
+    if embedded:
+        parent_id = embedded[-1].id
+    elif links.quoted_id and not parent_id and (quoted := text_of(cell(columns.quoted_text))):
+        embedded = () if quoted in BLANKS else (Turn(links.quoted_id, quoted),)
+    post = Post(
         id=post_id,
         text=text,
-        source=source,
-        parent_id=embedded[-1].id if embedded else parent_id,
-        thread_id=thread_id,
-        community=community,
+        source=links.source,
+        parent_id=parent_id,
+        thread_id=links.thread_id,
+        community=links.community,
         author=author,
         created=created,
         # A labelled row is there to be scored, however its text begins.
-        status=_status(text, author, source, repost) if label is None else None,
+        status=status if label is None else None,
         language=name_of(cell(columns.language)),
         embedded=embedded,
         label=label,
+        edited=edited,
+        quoted_id=links.quoted_id,
+        repost_of=links.repost_of,
+        repost_author=person_in(cell(columns.repost_author)) if links.is_repost else None,
+        reply=links.reply and parent_id is None,
+        erased=columns.deleted_later is not None and _went_later(cell(columns.deleted_later)),
     )
+    return twitter.as_version(post, literal(cell(columns.history))) if columns.history else post
 
 
 def _text(value: Any, columns: Columns) -> str:
-    # Scripts from Python 2's time write `text.encode()` into CSV, which Python 3 spells b'…'.
-    if isinstance(value, str) and value.startswith(("b'", 'b"')):
-        encoded = _literal(value)
-        value = encoded.decode(errors="replace") if isinstance(encoded, bytes) else value
+    if isinstance(value, str):
+        # Scripts from Python 2's time write `text.encode()` into CSV, which Python 3 spells b'…'.
+        if value.startswith(("b'", 'b"')) and isinstance(encoded := literal(value), bytes):
+            value = encoded.decode(errors="replace")
+        if columns.html or (columns.vague and value.startswith("<p>") and value.endswith("</p>")):
+            value = without_markup(value)
+    elif isinstance(value, list) and columns.platform == "telegram":  # Runs of styled text.
+        value = "".join(text_of(run.get("text") if isinstance(run, dict) else run) for run in value)
     text = text_of(value)
     return text.replace("\\n", "\n") if columns.escaped_breaks else text
 
 
-def _time(time: Any, clock: Any, columns: Columns, date_order: str | None) -> float | None:
+def _time(row: Record, columns: Columns, date_order: str | None) -> float | None:
+    cell: Any = row.get
+    time, clock = cell(columns.time), cell(columns.clock)
     if columns.serial_days:
         time = from_serial_day(time)
-    if isinstance(clock, str) and ":" in clock and isinstance(time, str) and ":" not in time:
-        time = time and f"{time} {clock}"
-    return time_of(time, date_order)
+    if isinstance(clock, str) and ":" in clock and isinstance(time, str):
+        day = time.removesuffix(" 00:00:00")
+        time = f"{day} {clock}" if day and ":" not in day else time
+    zone = zone_of(str(cell(columns.zone))[:64]) if columns.zone else None
+    return time_of(time, date_order, zone or columns.given_zone)
 
 
-def _references(cell: Any) -> dict[str, Any]:
-    """The ids of the tweets that one refers to, by the kind of reference."""
-    listed = {"references": _literal(cell) if isinstance(cell, str) else cell}
-    return {str(each.get("type")): each.get("id") for each in parts(listed, "references")}
+def _edited(value: Any, created: float | None, date_order: str | None) -> float | None:
+    """Older dumps of Reddit say only that there was an edit."""
+    if not value or (flag := label_of(value)) is False:
+        return None
+    return (created or 0.0) if flag else time_if_any(value, date_order)
 
 
-def _source(value: Any) -> str:
-    """A platform's name however it is dressed (`Reddit Post`, `Twitter for iPhone`)."""
-    name = name_of(value) or UNKNOWN_SOURCE
-    first_word = name.split()[0].lower()
-    return first_word if first_word in SOURCES else name
-
-
-def _author(value: Any) -> str | None:
+def _went_later(value: Any) -> bool:
+    """Arctic Shift says so under `_meta`, which a table may hold printed, or flattened."""
     if isinstance(value, dict):
-        value = value.get("id") or value.get("username") or value.get("name")
-    name = name_of(value)
-    return None if name == "[deleted]" or name in BLANKS else name
+        return value.get("was_deleted_later") is True
+    return is_true(value) or (isinstance(value, str) and bool(_DELETED_LATER.search(value)))
 
 
 def _status(
-    text: str, author: str | None, source: str, repost: Any
+    text: str, author: str | None, links: Links
 ) -> Literal["deleted", "repost", "bot"] | None:
-    if source == "reddit":
+    if links.source == "reddit":
         return reddit.reddit_status(text, author)
-    if repost and str(repost) not in BLANKS and label_of(repost) is not False:
-        return "repost"
-    if has_retweet_prefix(text):
+    if links.is_repost or twitter.has_retweet_prefix(text):
         return "repost"
     return "deleted" if reddit.is_removed(text) else None
 
@@ -161,19 +168,7 @@ def _prior_turns(context: Any, parent_id: str | None) -> tuple[Turn, ...]:
 
 def _listed(cell: str) -> list[Any]:
     """A cell holds one turn, or a list of them."""
-    turns = _literal(cell) if cell.startswith("[") else None
+    turns = literal(cell) if cell.startswith("[") else None
     if isinstance(turns, list) and all(isinstance(turn, str) for turn in turns):
         return turns
     return [] if cell.strip() in BLANKS else [cell]
-
-
-def _literal(cell: str) -> Any:
-    """What a cell spells as JSON or as Python prints it, or None."""
-    if not 0 < len(cell) <= MAX_TEXT_CHARACTERS:
-        return None
-    with suppress(UnreadableError):
-        return parse_json(cell.encode(errors="replace"))
-    if _PRINTED.fullmatch(cell):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(cell)
-    return None

@@ -6,13 +6,15 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from deadpan.records import SOURCES, UNKNOWN_SOURCE, Notice, Post, Reject
+from deadpan.records import UNKNOWN_SOURCE, Notice, Post, Reject
 from deadpan.settings.reading import Reading
-from deadpan.streams.formats import bluesky, convokit, mastodon, native, twitter
-from deadpan.streams.formats.columns import find_columns
-from deadpan.streams.formats.fields import Record, label_of, part
+from deadpan.streams.formats import convokit, native, platforms, twitter
+from deadpan.streams.formats.cells import flattened, value_at
+from deadpan.streams.formats.columns import NO_FINDINGS, Findings, find_columns, named_columns
+from deadpan.streams.formats.fields import Record, is_true, label_of, part, parts
 from deadpan.streams.formats.limits import MAX_ITEMS, TOO_DEEP, TOO_MANY, UnreadableError
 from deadpan.streams.formats.parsing import parse_json
+from deadpan.streams.formats.rejects import reject_of
 from deadpan.streams.formats.rows import decode_row
 
 Decoded = Post | Notice | Reject
@@ -24,14 +26,24 @@ _WRAPPERS = (
     *("data", "children", "statuses", "results", "ancestors", "descendants", "tweet", "tweets"),
     *("post", "posts", "submission", "submissions", "comments", "replies", "feed", "thread"),
     *("items", "records", "rows", "messages", "json", "things", "_source"),
-    *("orderedItems", "parent", "payload"),
+    *("orderedItems", "parent", "payload", "tweet_create_events"),
 )
 #: Where a post holds its own replies.
 _REPLIES = ("replies", "comments")
 
 
-def decode_value(value: Any, raw: bytes, origin: str, reading: Reading) -> list[Decoded]:
-    """Everything in a parsed JSON value. One bad post in a page costs only itself."""
+def decode_value(
+    value: Any,
+    raw: bytes,
+    origin: str,
+    reading: Reading,
+    findings: Findings = NO_FINDINGS,
+    flat: list[Record] | None = None,
+) -> list[Decoded]:
+    """Everything in a parsed JSON value. One bad post in a page costs only itself.
+
+    The records that are read by their columns are also added to `flat`.
+    """
     if value == []:
         return [Notice("empty_page")]
     decoded: list[Decoded] = []
@@ -47,22 +59,23 @@ def decode_value(value: Any, raw: bytes, origin: str, reading: Reading) -> list[
                 inner = [parse_json(item.encode(errors="replace"))]
             elif not isinstance(item, dict):
                 raise UnreadableError("expected a JSON object")
-            elif (record := _decode_one(item, included, reading)) is not None:
+            elif (record := _decode_one(item, included, reading, findings, flat)) is not None:
                 if isinstance(record, Post):
                     record = outer = record if outer is None else _as_reply(record, outer)
                 decoded.append(record)
                 inner = _replies(item)
             elif inner := _contents(item, reading):
-                included = twitter.included_tweets(item) if _is_v2_response(item) else None
+                is_v2 = platforms.is_v2_response(item)
+                included = twitter.included_tweets(item) if is_v2 else None
             else:
                 decoded.append(_postless(item))
         except (UnreadableError, RecursionError) as error:
-            reason = TOO_DEEP if isinstance(error, RecursionError) else str(error)
-            decoded.append(Reject(reason, origin, raw if item is value else _encoded(item)))
+            reason = error if isinstance(error, UnreadableError) else TOO_DEEP
+            decoded.append(reject_of(reason, origin, (item is value and raw) or _encoded(item)))
             inner, outer = _replies(item) if isinstance(item, dict) else [], None
         if inner:
             if len(decoded) + len(pending) + len(inner) > MAX_ITEMS:
-                return [Reject(TOO_MANY, origin, raw)]
+                return [reject_of(TOO_MANY, origin, raw)]
             pending.extend((each, included, outer) for each in reversed(inner))
     return decoded
 
@@ -74,106 +87,70 @@ def _as_reply(post: Post, outer: Post) -> Post:
         parent_id=post.parent_id or outer.id,
         source=outer.source if post.source == UNKNOWN_SOURCE else post.source,
         community=post.community or outer.community,
+        reply=False,
     )
 
 
 def _decode_one(
-    record: Record, included: Mapping[str, Record] | None, reading: Reading
+    record: Record,
+    included: Mapping[str, Record] | None,
+    reading: Reading,
+    findings: Findings,
+    flat: list[Record] | None,
 ) -> Post | Notice | None:
     """Decode a record that is itself a post or a notice."""
     if "type" in record and native.is_native(record):
         return native.decode_native(record)
-    if reading.text_column not in record and (post := _platform_post(record, included)):
+    text = reading.text_column
+    found: Post | Notice | None
+    if text and (text in record or value_at(record, text) is not None):
+        found = platforms.withheld(record)
+    else:
+        found = platforms.decode_post(record, included)
+    if isinstance(found, Post):
         label = label_of(record.get(reading.label_column or "label"))
-        return post if label is None else replace(post, label=label)
-    if (notice := _platform_event(record)) is not None:
-        return notice
-    columns = find_columns(tuple(record), reading)
+        return found if label is None else replace(found, label=label)
+    if (found := found or platforms.decode_event(record)) is not None:
+        return found
+    row = _as_row(record, reading)
+    if row is None or (columns := find_columns(tuple(row), reading, findings)) is None:
+        return None
+    if flat is not None:
+        flat.append(row)
+    return decode_row(row, columns, reading.date_order)
+
+
+def _as_row(record: Record, reading: Reading) -> Record | None:
+    """A record whose keys are its columns, or None for one that is no post."""
+    names = named_columns(reading).values()
+    paths = [name for name in names if name not in record and "." in name] if names else []
+    row = flattened(record, paths) if paths else record
+    columns = find_columns(tuple(row), reading)
+    if columns is None:
+        if is_true(record.get("deleted")):  # A removal needs no text.
+            return {**row, reading.text_column or "text": None}
+        if _contents(record, reading):
+            return None
+        row = flattened(record, paths)
+        columns = find_columns(tuple(row), reading)
     if columns is None or (columns.vague and not (columns.id or columns.author or columns.label)):
         return None
-    if (
-        columns.text
-        and isinstance(record[columns.text], dict | list)
-        and _contents(record, reading)
-    ):
-        return None
-    return decode_row(record, columns, reading.date_order)
-
-
-def _platform_post(record: Record, included: Mapping[str, Record] | None) -> Post | None:
-    if "text" in record or "full_text" in record:
-        if "id_str" in record or ("id" in record and _has_v1_keys(record)):
-            return twitter.decode_v1(record)
-        if convokit.is_utterance(record):
-            return convokit.decode_utterance(record)
-        if included is not None or _has_v2_keys(record):
-            return twitter.decode_v2(record, included or {})
-    if "content" in record and isinstance(record.get("account"), dict):
-        return mastodon.decode_status(record)
-    if "actor" in record and "object" in record and record.get("type") in ("Create", "Announce"):
-        return mastodon.decode_activity(record)
-    if "uri" in record and isinstance(record.get("record"), dict):
-        return bluesky.decode_view(record)
-    return None
-
-
-def _has_v1_keys(record: Record) -> bool:
-    return (
-        "in_reply_to_status_id" in record
-        or "extended_tweet" in record
-        or "retweeted_status" in record
-        or "full_text" in record
-        or "screen_name" in part(record, "user")
-    )
-
-
-def _has_v2_keys(record: Record) -> bool:
-    if "id" in record and not twitter.V2_KEYS.isdisjoint(record):
-        return True
-    return ("author_id" in record or "conversation_id" in record) and _may_be_v2(record)
-
-
-def _may_be_v2(record: Record) -> bool:
-    """A tweet's id is a string of digits, and it has none of the plain shape's other keys."""
-    post_id = record.get("id")
-    return (
-        isinstance(post_id, str)
-        and post_id.isdigit()
-        and {"parent_id", "thread_id", "created_utc", "community"}.isdisjoint(record)
-        and record.get("source") not in SOURCES
-    )
-
-
-def _platform_event(record: Record) -> Post | Notice | None:
-    if bluesky.is_event(record):
-        return bluesky.decode_event(record)
-    if "event" in record and "payload" in record:
-        return mastodon.decode_event(record)
-    if "kind" in record and record["kind"] in ("more", "t2", "t4", "t5", "t6"):
-        return Notice("more" if record["kind"] == "more" else "other", "reddit")
-    if len(record) <= 3:
-        for key in record:
-            if key in twitter.NOTICE_KEYS and isinstance(record[key], (dict, list)):
-                return twitter.decode_notice(key, record)
-    if "noteTweet" in record:
-        return Notice("note", twitter.SOURCE)
-    if "tweet_count" in record and "start" in record:
-        return Notice("count", twitter.SOURCE)
-    if "action" in record and "id" in record and "reason" in record and "text" not in record:
-        return twitter.decode_compliance_result(record)
-    return None
-
-
-def _is_v2_response(record: Record) -> bool:
-    """A bare `data` may be anyone's wrapper."""
-    if "includes" in record or "matching_rules" in record or "__twarc" in record:
-        return True
-    data = record.get("data")
-    first = data[0] if isinstance(data, list) and data else data
-    return isinstance(first, dict) and _may_be_v2(first)
+    nested = columns.text and isinstance(row[columns.text], dict | list)
+    return None if nested and _contents(record, reading) else row
 
 
 def _contents(record: Record, reading: Reading) -> list[Any]:
+    if (
+        "id" in record
+        and (messages := parts(record, "messages"))
+        and "text_entities" in messages[0]
+    ):
+        # Telegram numbers the messages of each chat from 1.
+        return [
+            {**each, "chat_id": record["id"], "chat_name": record.get("name")} for each in messages
+        ]
+    if "snippet" in record:  # A thread of YouTube's is a post itself, beside its `replies`.
+        return []
     if wrapped := [record[key] for key in _WRAPPERS if _holds_records(record.get(key))]:
         return wrapped
     values = list(record.values())
@@ -206,7 +183,9 @@ def _holds_only_numbers(items: list[Any]) -> bool:
 
 
 def _holds_replies(value: Any) -> bool:
-    return _holds_records(value) and (isinstance(value, list) or "kind" in value)
+    return _holds_records(value) and (
+        isinstance(value, list) or "kind" in value or "comments" in value
+    )
 
 
 def _postless(record: Record) -> Notice:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from typing import BinaryIO, NamedTuple, Protocol
 
 import msgspec
+from msgspec.structs import replace
 
-from deadpan.records import Verdict, Versions
+from deadpan.records import Verdict, Versions, Xphemism
 
 #: Controls that JSON leaves bare, but that steer a terminal or end a line for some readers.
 _BARE_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
@@ -139,10 +140,18 @@ class Csv:
             *((sarcasm.score, sarcasm.flagged, sarcasm.marker) if sarcasm else [None] * 3),
             *(msgspec.structs.astuple(polarity) if polarity else [None] * 4),
             "; ".join(tag.phrase for tag in verdict.xphemisms),
-            _encoder.encode(verdict.xphemisms).decode(),
+            _encoder.encode([_moved(tag, verdict.text) for tag in verdict.xphemisms]).decode(),
             *(verdict.versions.model, verdict.versions.lexicon, verdict.edited_at),
         )
         return [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _moved(tag: Xphemism, text: str) -> Xphemism:
+    """A tag whose offsets fit the text's cell, as a program reads it back."""
+    cell = _as_text(text)
+    marked = len(cell) - len(text) + text.count("\r\n")
+    start, end = (at + marked - text.count("\r\n", 0, at) for at in (tag.start, tag.end))
+    return replace(tag, start=start, end=end, text=cell[start:end])
 
 
 def _as_text(cell: str) -> str:

@@ -21,7 +21,7 @@ from deadpan.records import Notice, Post, Reject, format_time
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.feed import Position
 from deadpan.streams.formats.fields import is_rounded
-from deadpan.streams.formats.limits import AMBIGUOUS_DATE, NOT_UTF8
+from deadpan.streams.formats.limits import NEEDS_FLAG
 from deadpan.streams.pipeline.linking.entries import Entries
 from deadpan.streams.pipeline.linking.register import Register
 from deadpan.streams.replay.filters import Filters
@@ -176,7 +176,7 @@ class Survey:
                 else:
                     # Not MessagePack, which cannot hold a file name that is not Unicode.
                     self._execute("INSERT INTO rejects VALUES (?)", (pickle.dumps(record),))
-                    if needs_flag is None and record.reason in (NOT_UTF8, AMBIGUOUS_DATE):
+                    if needs_flag is None and record.reason in NEEDS_FLAG:
                         needs_flag = record
             self.bound_memory()
             if run is None and feed.rereadable and self._number >= head_end:
@@ -185,6 +185,7 @@ class Survey:
             if feed.bytes_read > reported:
                 on_bytes(feed.bytes_read - reported)
                 reported = feed.bytes_read
+        self._account.note_columns(feed.columns, feed.name)
         if needs_flag is not None:
             # The cause is in how the file was saved, so the posts that were read are a part only.
             raise DeadpanError(f"{needs_flag.origin}: {needs_flag.reason}.")

@@ -32,6 +32,7 @@ class Account:
         self._on_reject = on_reject
         self._reasons = _Tally()
         self._warnings = _Tally()
+        self._columns = _Tally()
 
     @property
     def posts(self) -> int:
@@ -54,13 +55,18 @@ class Account:
         """Note something that was read, but perhaps not as the user expects."""
         self._warnings.add(message, origin)
 
+    def note_columns(self, columns: str | None, file: str) -> None:
+        """Note which column of a file served for what, if it was read by its columns."""
+        if columns is not None:
+            self._columns.add(columns, file)
+
     def raise_problems(self) -> None:
         """Raise `DeadpanError` if any file could not be read whole."""
         if self.problems:
             raise DeadpanError("\n".join(self.problems))
 
     def summary(self) -> str:
-        """A sum that adds up, then the rejects' reasons and the warnings."""
+        """A sum that adds up, then the columns used, the rejects' reasons and the warnings."""
         unjudged = self.posts - self.statuses.total()
         terms = {
             **{status: self.statuses[status] for status in get_args(Status) if self.statuses},
@@ -73,6 +79,7 @@ class Account:
         }
         total = " + ".join(f"{count} {name}" for name, count in terms.items())
         lines = [f"{self.read} read = {total}"]
+        lines += [f"Columns: {line}" for line in self._columns.lines()[:_REASONS_SHOWN]]
         if self.notices:
             kinds = self.notices.most_common(_REASONS_SHOWN)
             lines.append("Notices: " + ", ".join(f"{kind} ({count})" for kind, count in kinds))

@@ -1,48 +1,46 @@
 """Reads one file or pipe in the order in which it was written."""
 
-import re
+import logging
+import tempfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
+from typing import BinaryIO
 
 from msgspec.structs import replace
 
 from deadpan.errors import DeadpanError
 from deadpan.records import PLATFORMS, Post, Reject
 from deadpan.settings.reading import Reading
-from deadpan.streams.formats import Decoded, decode_frame
+from deadpan.streams.formats import Decoded, decode_frame, parquet
+from deadpan.streams.formats.detect import (
+    UnrecognisedError,
+    examine_json,
+    examine_values,
+    find_header,
+    open_table,
+)
+from deadpan.streams.formats.evidence import SAMPLE_ROWS
 from deadpan.streams.formats.feed import Position
 from deadpan.streams.formats.framing import JsonFrames
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.parsing import parse_json
-from deadpan.streams.formats.shapes import UNRECOGNISED
-from deadpan.streams.formats.tables import Header, Table, parse_header
+from deadpan.streams.formats.shapes import UNRECOGNISED, decode_value
+from deadpan.streams.formats.tables import Table
 from deadpan.streams.sources.companions import completer
 from deadpan.streams.sources.identical_rows import IdenticalRows
 from deadpan.streams.sources.opening import FileFeed, StoppedError, open_feed
 
-#: Title rows and logging may come before the first header or object, but not without end.
-_PREAMBLE_LINES = 100
-_PREAMBLE_BYTES = 2**20
+__all__ = ["UnrecognisedError", "read_arrivals", "read_feed"]
+
 #: A file that begins with this many rejects is not read to its end.
 _MOST_LEADING_REJECTS = 10_000
-_JSON = re.compile(rb'\{\s*\\?"[^"]*"\s*:|^[^\w{]*+\{\s*$|^\W{0,9}\[\s*+\]?\s*$|^\W*window\.YTD\.')
 _JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".js"})
-#: As Excel for Mac ends its lines. `\r\r\n` is a script's mistake on Windows.
-_ENDS_IN_RETURN = re.compile(rb"[^\r\n]*+\r++[^\n]")
 
-
-class UnrecognisedError(DeadpanError):
-    """A file holds nothing that Deadpan can read."""
-
-    def __init__(self, name: str, found: str) -> None:
-        super().__init__(
-            f"Nothing in {name} was recognised: {found}. Expected JSON or JSON Lines from Reddit, "
-            'Twitter, Bluesky, Mastodon or ConvoKit, objects such as {"id": "1", "text": "…"}, '
-            "or CSV with a header that names a text column. --text-column names an unusual one."
-        )
+logger = logging.getLogger(__name__)
 
 
 def read_arrivals(
@@ -99,22 +97,22 @@ def _in_file(record: Decoded, file: int | None) -> Decoded:
 def _decode_feed(
     feed: FileFeed, reading: Reading, start: Position | None
 ) -> Iterator[list[Decoded]]:
-    table = _find_table(feed, reading)
-    if start is not None:
-        feed.skip_to(start)
+    feed.more()
+    feed.refuse_other_files()
     frames = JsonFrames(feed)
-    batches: Iterator[list[Decoded]]
-    if table is None:
-        batches = (decode_frame(each, f"{feed.name}:{each.line}", reading) for each in frames)
+    if feed.data.startswith(parquet.MAGIC):
+        batches = _from_parquet(feed, reading, start)
+    elif table := _find_table(feed, reading):
+        batches = _from_table(feed, table, reading, start)
     else:
-        batches = ([record] for record in table)
-        if feed.rereadable:
-            table.find_date_order = partial(_date_order, feed.path, reading)
+        batches = _from_json(feed, frames, reading, start)
 
     complete = completer(feed.path)
     recognised = start is not None and start.offset > 0
     first_reject = None
     for number, records in enumerate(batches):
+        if number == 0 and feed.columns and not recognised:
+            logger.info("Reading columns", extra={"file": feed.name, "columns": feed.columns})
         if complete is not None:
             records = [complete(each) if isinstance(each, Post) else each for each in records]
         yield records
@@ -132,6 +130,58 @@ def _decode_feed(
         raise DeadpanError(f"{feed.name} is incomplete: its JSON array is never closed.")
 
 
+def _from_table(
+    feed: FileFeed, table: Table, reading: Reading, start: Position | None
+) -> Iterator[list[Decoded]]:
+    if start is not None:
+        feed.skip_to(start)
+    if feed.rereadable:
+        table.find_date_order = partial(_date_order, feed.path, reading)
+    return ([record] for record in table)
+
+
+def _from_json(
+    feed: FileFeed, frames: JsonFrames, reading: Reading, start: Position | None
+) -> Iterator[list[Decoded]]:
+    findings = examine_json(feed, reading)
+    if start is not None:
+        feed.skip_to(start)
+    for number, frame in enumerate(frames):
+        if number == 0 and feed.columns is None and frame.fault is None:
+            # It was too long for the sample, or had not arrived.
+            findings, feed.columns = examine_values([frame.value], reading, feed.name)
+        yield decode_frame(frame, f"{feed.name}:{frame.line}", reading, findings)
+
+
+def _from_parquet(
+    feed: FileFeed, reading: Reading, start: Position | None
+) -> Iterator[list[Decoded]]:
+    """The feed's position counts rows here."""
+    with ExitStack() as stack:
+        file = _seekable(feed, stack)
+        while feed.live and not parquet.is_whole(file) and not feed.is_finished() and feed.more():
+            feed.data.clear()  # Nothing can be read until its index, which comes last, is written.
+        sample: list[object] = list(islice(parquet.read_rows(file, feed.name), SAMPLE_ROWS))
+        findings, feed.columns = examine_values(sample, reading, feed.name)
+        done = start.offset if start else 0
+        for number, row in enumerate(parquet.read_rows(file, feed.name, done), done + 1):
+            feed.offset, feed.line = number, number + 1
+            yield decode_value(row, b"", f"{feed.name}:{number}", reading, findings)
+
+
+def _seekable(feed: FileFeed, stack: ExitStack) -> BinaryIO:
+    """The file itself, or a copy of one that is piped or compressed."""
+    if feed.rereadable:
+        file = stack.enter_context(feed.path.open("rb"))
+        if file.read(len(parquet.MAGIC)) == parquet.MAGIC:
+            return file
+    copy = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    while feed.data or feed.more():
+        copy.write(feed.take(len(feed.data)))
+    _check_whole(feed)
+    return copy
+
+
 def _described(reject: Reject) -> str:
     described = f"line {reject.origin.rpartition(':')[2]}: {reject.reason}"
     if reject.reason == UNRECOGNISED:
@@ -147,51 +197,16 @@ def _check_whole(feed: FileFeed) -> None:
 
 def _date_order(path: Path, reading: Reading) -> str | None:
     with open_feed(path, reading.encoding) as feed:
+        feed.more()
         table = _find_table(feed, reading)
         return table.first_evident_date_order() if table else None
 
 
 def _find_table(feed: FileFeed, reading: Reading) -> Table | None:
-    """Tell CSV from JSON by the first lines, and leave the feed after a table's header."""
-    feed.more()
-    feed.refuse_other_files()
     named_json = not _JSON_SUFFIXES.isdisjoint(feed.path.suffixes)
-    if named_json and re.search(rb'(?m)^\{"', feed.data):
-        return None
-    start = 0
-    for _ in range(_PREAMBLE_LINES):
-        if _JSON.search(feed.data[start : start + 200].partition(b"\n")[0]):
-            return None
-        newline = b"\r" if _ENDS_IN_RETURN.match(feed.data, start) else b"\n"
-        end = feed.line_end(start, _PREAMBLE_BYTES, newline)
-        line = bytes(feed.data[start:end])
-        if _JSON.search(line[:_PREAMBLE_BYTES]):
-            return None
-        if end == start or end > _PREAMBLE_BYTES:
-            break
-        if header := parse_header(line, reading):
-            header, end = _best_header(feed, header, end, newline, reading)
-            preamble = feed.take(end)
-            feed.line = 1 + preamble.count(newline)
-            return Table(feed, header, newline, reading)
-        start = end
-
-    _check_whole(feed)
-    if re.search(rb'\{\s*"', feed.data) or (named_json and len(feed.data) > _PREAMBLE_BYTES):
-        return None
-    first = feed.data[:2000].decode(errors="replace").strip("\ufeff \t\r\n").splitlines()
-    found = f"it begins {first[0][:200]!r}" if first else "it is empty"
-    raise UnrecognisedError(feed.name, found)
-
-
-def _best_header(
-    feed: FileFeed, header: Header, end: int, newline: bytes, reading: Reading
-) -> tuple[Header, int]:
-    """A title such as `Tweets` looks like a header, until the real one is seen below it."""
-    if header.columns.roles() == 1:
-        at = end
-        for line in bytes(feed.data[end : end + 2**16]).split(newline)[:-1][:10]:
-            at += len(line) + 1
-            if (below := parse_header(line, reading)) and below.columns.roles() > 1:
-                return below, at
-    return header, end
+    try:
+        found = find_header(feed, reading, named_json=named_json)
+    except UnrecognisedError:
+        _check_whole(feed)
+        raise
+    return None if found is None else open_table(feed, *found, reading)

@@ -50,6 +50,8 @@ def _with_titles(index: Path) -> Callable[[Post], Post]:
         with suppress(UnreadableError):
             if isinstance(given, str) and (title := text_of(given)):
                 text = safe_text(reddit.submission_text(title, post.text))
+                if reddit.is_withdrawn(title, post.text):
+                    return replace(post, text=text, status="deleted")
                 return replace(post, text=text, status=reddit.reddit_status(text, post.author))
         return post
 

@@ -1,45 +1,53 @@
-"""Reads a file of post ids and their labels: a two-column table, or JSON Lines."""
+"""Reads a file of post ids and their labels: a table, or JSON Lines."""
 
-import csv
-import io
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from deadpan.delimited import read_rows, read_text
 from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.columns import find_columns, simplified
-from deadpan.streams.formats.fields import label_of
+from deadpan.streams.formats.fields import BLANKS, id_of, is_rounded, label_of
+from deadpan.streams.formats.limits import UnreadableError
+from deadpan.streams.formats.parsing import parse_json
 
+MAX_BYTES = 256 << 20
 _EXPECTED = "Expected columns such as id and label, or lines such as: t1_k3x9,SARCASM"
-_SEPARATORS = ",\t;|"
 
 
 def read_label_file(path: Path, encoding: str) -> dict[str, bool]:
     """Labels by post id. A row with an empty label is one that nobody has labelled yet."""
-    try:
-        text = path.read_text(encoding).lstrip("\ufeff")
-    except (UnicodeError, LookupError) as error:
-        raise DeadpanError(
-            f"{path} is not {encoding} text. Name its encoding with --encoding."
-        ) from error
+    text = read_text(path, MAX_BYTES, encoding, "Name its encoding with --encoding.")
     labels: dict[str, bool] = {}
     rows = _json_rows(text, path) if text.lstrip().startswith("{") else _table_rows(text, path)
-    for line, post_id, value in rows:
-        if value is None or value == "":
+    for line, given_id, value in rows:
+        if value is None or str(value) in BLANKS:
             continue
-        label = label_of(value)
-        if label is None or not post_id:
+        post_id, label = _id(given_id), label_of(value)
+        if label is None or post_id is None:
             raise DeadpanError(
                 f"{path}:{line}: expected an id, and a label such as SARCASM, NOT_SARCASM, 1 or 0; "
-                f"found {post_id!r:.40} and {value!r:.40}."
+                f"found {given_id!r:.40} and {value!r:.40}."
+            )
+        if is_rounded(post_id):
+            raise DeadpanError(
+                f"{path}:{line}: the id {given_id} has been rounded, and names no one post. "
+                "Save the file again with its ids as text."
             )
         if labels.setdefault(post_id, label) != label:
             raise DeadpanError(f"{path}:{line}: {post_id} already has the opposite label.")
     if not labels:
         raise DeadpanError(f"{path} holds no labels. {_EXPECTED}")
     return labels
+
+
+def _id(given: Any) -> str | None:
+    """An id as the same cell would give it in a file of posts."""
+    try:
+        return id_of(given, {})
+    except UnreadableError:
+        return None
 
 
 def _named_columns(names: list[str]) -> tuple[str, str] | None:
@@ -49,36 +57,33 @@ def _named_columns(names: list[str]) -> tuple[str, str] | None:
     return (columns.id, columns.label) if columns and columns.id and columns.label else None
 
 
-def _json_rows(text: str, path: Path) -> Iterator[tuple[int, str, Any]]:
+def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any]]:
     for line, record in enumerate(text.split("\n"), 1):
         if not record.strip():
             continue
         try:
-            row = json.loads(record)
-        except (ValueError, RecursionError) as error:
+            row = parse_json(record.encode(errors="replace"))
+        except UnreadableError as error:
             raise DeadpanError(f"{path}:{line}: not a line of JSON.") from error
         if not isinstance(row, dict) or (named := _named_columns(list(row))) is None:
             raise DeadpanError(f'{path}:{line}: expected an object with "id" and "label".')
-        yield line, str(row[named[0]] or ""), row[named[1]]
+        yield line, row[named[0]], row[named[1]]
 
 
-def _table_rows(text: str, path: Path) -> Iterator[tuple[int, str, Any]]:
-    for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-        places, header = None, None
-        try:
-            for row in reader:
-                cells = [cell.strip() for cell in row]
-                if places is None and (named := _named_columns(cells)):
-                    places, header = [cells.index(name) for name in named], cells
-                elif places is None and len(cells) == 2 and label_of(cells[1]) is not None:
-                    places = [0, 1]
-                if places is not None and cells != header and any(cells):
-                    if len(cells) <= places[0] or (len(cells) == 1 and len(cells[0].split()) > 1):
-                        raise DeadpanError(f"{path}:{reader.line_num}: the row has too few cells.")
-                    cells += [""] * places[1]
-                    yield reader.line_num, cells[places[0]], cells[places[1]]
-        except csv.Error as error:
-            raise DeadpanError(f"{path}:{reader.line_num}: {error}. {_EXPECTED}") from error
-        if places is not None:
-            return
+def _fit(cells: list[str]) -> int:
+    """A header, or else a first row of an id and a label."""
+    if _named_columns(cells):
+        return 2
+    return len(cells) == 2 and label_of(cells[1]) is not None
+
+
+def _table_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any]]:
+    header: list[str] | None = None
+    places = [0, 1]
+    for number, (line, cells) in enumerate(read_rows(text, path, _fit)):
+        if number == 0 and (named := _named_columns(cells)):
+            header, places = cells, [cells.index(name) for name in named]
+        elif not any(cells[1:]) and len(cells[0].split()) > 1:
+            raise DeadpanError(f"{path}:{line}: the row has too few cells.")
+        elif cells != header:
+            yield line, cells[places[0]], cells[places[1]]

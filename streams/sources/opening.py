@@ -44,7 +44,6 @@ _OTHER_FILES = {
     rb"PK\x03\x04": "is a zip file or a workbook. Unpack it and name the folder, or save it as CSV",
     rb"(?s).{257}ustar": "is a tar file. Unpack it and name the folder",
     rb"\xd0\xcf\x11\xe0": "is an Excel workbook. Save it as CSV",
-    rb"PAR1": "is a Parquet file. Export it as JSON Lines or CSV",
     rb"SQLite format 3": "is a SQLite database, not an archive of posts",
     rb"\xff\xfe\0\0|\0\0\xfe\xff": "is UTF-32, not UTF-8. Pass --encoding utf-32",
     rb"\xff\xfe|\xfe\xff": "is UTF-16, not UTF-8. Pass --encoding utf-16",

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from deadpan.records import Notice, Post, Reject, Turn
 from deadpan.streams.formats import decode_message
-from deadpan.streams.formats.limits import MAX_RECORD_BYTES, MAX_TEXT_CHARACTERS
+from deadpan.streams.formats.limits import KEPT_BYTES, MAX_RECORD_BYTES, MAX_TEXT_CHARACTERS
 from tests.formats.samples import (
     EVERY_SHAPE,
     T0,
@@ -98,7 +98,8 @@ def test_v1_prefers_string_ids():
 def test_v2_includes_are_context_and_not_posts():
     included = [tweet2(2, "Parent", parent=1), tweet2(1, "Root"), tweet2(9, "Quoted")]
     post = one({"data": tweet2(3, parent=2), "includes": {"tweets": included}})
-    assert post.embedded == (Turn("1", "Root", None, "1", T0), Turn("2", "Parent", "1", "1", T0))
+    root, parent = Turn("1", "Root", None, "1", T0, "7"), Turn("2", "Parent", "1", "1", T0, "7")
+    assert post.embedded == (root, parent)
 
 
 def test_flattened_v2_equals_its_page():
@@ -247,7 +248,7 @@ def test_encoded_posts_are_checked(change):
 def test_rejects_keep_their_bytes(raw, reason):
     [reject] = decode_message(raw, "topic[0]@5")
     assert reason in reject.reason
-    assert (reject.origin, reject.raw) == ("topic[0]@5", raw)
+    assert (reject.origin, reject.raw) == ("topic[0]@5", raw[:KEPT_BYTES])
 
 
 def test_oversized_message():
