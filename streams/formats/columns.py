@@ -203,7 +203,7 @@ def _find_columns(keys: tuple[str, ...], reading: Reading, findings: Findings) -
         found["zone"] = None
     separator = declared.get("separator", "." if platform == "youtube" else None)
     return Columns(
-        **found,  # type: ignore[arg-type]
+        **found,
         exporter=exporter,
         platform=platform,
         plain=plain,

@@ -49,19 +49,17 @@ def _is_vector(kind: Any) -> bool:
     """An embedding is no use here, and costs far more to convert than a post."""
     import pyarrow as pa
 
-    return pa.types.is_nested(kind) and pa.types.is_floating(getattr(kind, "value_type", kind))
+    return bool(pa.types.is_floating(getattr(kind, "value_type", pa.null())) and kind.num_fields)
 
 
-def _values(column: Any) -> list[Any]:
+def _values(column: Any) -> Any:
     import pyarrow as pa
 
     kind = _readable(column.type)
-    values: list[Any] = (
-        column if kind == column.type else column.cast(kind, safe=False)
-    ).to_pylist()
+    values = (column if kind == column.type else column.cast(kind, safe=False)).to_pylist()
     if pa.types.is_string(kind) or pa.types.is_integer(kind):
         return values
-    return _without_bytes(msgspec.to_builtins(values, builtin_types=(bytes,), str_keys=True))  # type: ignore[no-any-return]
+    return _without_bytes(msgspec.to_builtins(values, builtin_types=(bytes,)))
 
 
 def _readable(kind: Any) -> Any:
