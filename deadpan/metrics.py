@@ -24,7 +24,17 @@ from deadpan.records import PRIVATE, SOURCES, Kind, Status, Verdict
 OTHER = "other"
 
 #: Every `Gap.kind`.
-GAP_KINDS = ("rotated", "truncated", "unreadable", "stopped", "spool", "expired", "disconnected")
+GAP_KINDS = (
+    "rotated",
+    "truncated",
+    "unreadable",
+    "stopped",
+    "spool",
+    "expired",
+    "disconnected",
+    "recreated",
+    "oversized",
+)
 
 _GROUP = ("source", "community")
 _SCORES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)

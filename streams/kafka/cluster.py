@@ -20,6 +20,8 @@ from deadpan.streams.pipeline.health import RoleHealth, Stopped
 #: Of a message, where the cluster allows it. A verdict may be many times its post's size.
 MAX_MESSAGE_BYTES = 32 << 20
 REQUEST_MS = 10_000
+#: What a consumer raises when the offset that it is at is no longer in the topic.
+OFFSET_GONE = (errors.OffsetOutOfRangeError, errors.LogTruncationError)
 _CONNECT_MS = 15_000
 _HANG_UPS_TO_REFUSAL = 3
 _REFUSED_USER = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
@@ -71,7 +73,6 @@ class Cluster:
             **options,
             compression_type="zstd",
             max_request_size=MAX_MESSAGE_BYTES,
-            allow_auto_create_topics=False,
             metrics_enabled=False,
         )
 
@@ -81,7 +82,6 @@ class Cluster:
             KafkaConsumer,
             auto_offset_reset="none",
             enable_auto_commit=False,
-            allow_auto_create_topics=False,
             metrics_enabled=False,
             max_partition_fetch_bytes=256 << 10,
         )
@@ -137,7 +137,8 @@ class Cluster:
                 f"{where} refused the user {self.settings.sasl_user}. Check --sasl-user, the "
                 "password and --sasl-mechanism."
             )
-        if isinstance(error, errors.BrokerResponseError) and error.retriable:
+        unready = isinstance(error, errors.BrokerResponseError) and error.retriable
+        if unready or isinstance(error, OFFSET_GONE):
             return BrokerUnavailable(f"{where} is not ready: {type(error).__name__}.")
         passing = (errors.KafkaTimeoutError, errors.KafkaProtocolError, OSError)
         if getattr(error, "retriable", False) or isinstance(error, passing):
@@ -154,6 +155,8 @@ class _Connections(KafkaConnectionManager):  # type: ignore[misc]
 
     def __init__(self, net: NetworkSelector, **settings: Any) -> None:
         super().__init__(net, **settings)
+        # kafka-python takes this as an option of its clients, and does not pass it on.
+        self.cluster.config["allow_auto_create_topics"] = False
         self._hang_ups = 0
         self._hopeless: BaseException | None = None
 

@@ -98,7 +98,8 @@ class Committer:
                     raise
                 if self._consumer.overtaken:
                     raise Overtaken from error
-                self._health.blocked(f"Cannot send to Kafka: {type(error).__name__}")
+                unexplained = f"Cannot send to Kafka: {type(error).__name__}"
+                self._health.blocked(self._watch.obstacle or unexplained)
                 await asyncio.sleep(_RETRY_SECONDS)
                 unsent = batched + unsent
             else:

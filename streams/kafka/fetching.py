@@ -33,6 +33,7 @@ from deadpan.streams.kafka.wire import Received, size_of
 _POLL_SECONDS_WHILE_BUSY = 0.01
 _POLL_SECONDS = 0.25
 _SECONDS_BETWEEN_COMMITS = 1.0
+_COMMIT_SECONDS = 2.0
 #: Kafka bounds a fetch by its compressed size, so a partition's is unpacked only this far at once.
 _UNPACKED_BYTES = 1 << 20
 _UNPACKED_AT_ONCE = 8
@@ -159,11 +160,12 @@ class Consumer(BaseConsumer):
         """Until cancelled, commit what is done, and end any epoch that has been overtaken."""
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_COMMITS)
-            await self._commit_done()
             if self._generation is not None and self.overtaken:
                 self.abandon()
                 with suppress(*_PASSING):
                     await self.rejoin()
+            with suppress(TimeoutError):  # aiokafka goes on trying a partition that is deleted.
+                await asyncio.wait_for(self._commit_done(), _COMMIT_SECONDS)
 
     def recovered(self) -> None:
         """Let input flow, unless another rebalance has overtaken the recovery that ended."""
@@ -244,7 +246,12 @@ class Consumer(BaseConsumer):
     async def _commit_done(self) -> None:
         """A commit that is missed costs little: the next makes up for it, or work is repeated."""
         async with self._committing:
-            news = {tp: at for tp, at in self._done.items() if self._committed.get(tp) != at}
+            then, now = self.layout.topics, self._watch.view.layout.topics
+            news = {
+                tp: at
+                for tp, at in self._done.items()
+                if self._committed.get(tp) != at and then[tp.topic].id == now[tp.topic].id
+            }
             if news:
                 with suppress(*_PASSING):
                     stamp = self.layout.stamp

@@ -1,33 +1,25 @@
-"""Copies the verdicts topic into SQLite.
+"""Copies the verdicts and references topics into SQLite.
 
 It is in no consumer group. Its offsets are committed with the rows that they stand for, so each
 database gets every verdict, and a new one is filled from what the topic still holds.
 """
 
 import copy
-import logging
 import time
-from contextlib import closing, suppress
 from functools import partial
 from threading import Event
 
-import msgspec
-from kafka import KafkaConsumer, TopicPartition, errors
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 
 from deadpan.metrics import Metrics
-from deadpan.records import Turn, Verdict
+from deadpan.streams.kafka import routing
+from deadpan.streams.kafka.batch import Batch
 from deadpan.streams.kafka.cluster import REQUEST_MS, BrokerUnavailable, Cluster
 from deadpan.streams.kafka.installation import Installation
 from deadpan.streams.kafka.layout import Redo, View
 from deadpan.streams.kafka.place import Place
 from deadpan.streams.kafka.watch import Watch
-from deadpan.streams.kafka.wire import (
-    Received,
-    check_message_format,
-    origin_of,
-    read_verdict,
-    size_of,
-)
+from deadpan.streams.kafka.wire import Received, size_of
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.storing import Storage
 
@@ -37,8 +29,6 @@ _DRAIN_SECONDS = 5.0
 _BATCH_BYTES = 2 << 20
 #: Kafka bounds a fetch by its compressed size, so it is unpacked this many messages at a time.
 _UNPACKED_AT_ONCE = 200
-
-logger = logging.getLogger(__name__)
 
 
 class Recorder:
@@ -61,6 +51,7 @@ class Recorder:
         self._health = health
         self._models: set[str] = set()
         self._gaps_stored = 0
+        self._producer: KafkaProducer | None = None
         self._place = Place("")
         #: A view that the recorder has yet to catch up with, and when it did.
         self._goal: View | None = None
@@ -80,7 +71,7 @@ class Recorder:
         view = self._find_place()
         offsets = {p: self._place.due(p) or 0 for p in _partitions(view)}
         consumer = self._cluster.consumer(offsets)
-        with closing(consumer), suppress(errors.OffsetOutOfRangeError):
+        try:
             while not stop.is_set() and self._watch.view.layout == view.layout:
                 began = time.monotonic()
                 self._copy(consumer, view)
@@ -89,6 +80,18 @@ class Recorder:
                 time.sleep(max(0, began + _SECONDS_BETWEEN_COMMITS - time.monotonic()))
             if stop.is_set():
                 self._drain(consumer, view)
+        except errors.LogTruncationError as error:
+            # A replica that lacked some messages has become the leader, and reuses their offsets.
+            parted = {p: at.offset if at else 0 for p, at in error.divergent_offsets.items()}
+            self._place.move_to(view.layout, parted)
+            self._storage.persist(partial(self._place.save, self._storage.store))
+        except errors.OffsetOutOfRangeError:
+            return
+        finally:
+            consumer.close()
+            if producer := self._producer:
+                self._producer = None
+                producer.close(timeout=1)
 
     def _drain(self, consumer: KafkaConsumer, view: View) -> None:
         deadline, last = time.monotonic() + _DRAIN_SECONDS, self._fresh_view()
@@ -175,22 +178,8 @@ class Recorder:
                 self._place.move_to(view.layout, {p: at[p] for p in at if at[p] is not None})
             return
         self._up_to = max(self._up_to, min(record.timestamp for record in records) / 1000)
-        verdicts: list[Verdict] = []
-        turns: list[Turn] = []
-        erased: list[str] = []
-        for record in records:
-            check_message_format(record)
-            try:
-                if record.value is None:
-                    erased += [record.key.decode()] if record.key else []
-                else:
-                    verdict, context = read_verdict(record)
-                    verdicts.append(verdict)
-                    turns += context
-            except (msgspec.DecodeError, UnicodeDecodeError):
-                logger.error("Skipped what is no verdict", extra={"at": origin_of(record)})
-
-        for version in {verdict.versions.model for verdict in verdicts} - self._models:
+        batch = Batch.read(records, view.layout.names)
+        for version in {verdict.versions.model for verdict in batch.verdicts} - self._models:
             if calibration := self._installation.calibration(version):
                 self._storage.note_model(version, calibration)
             self._models.add(version)
@@ -203,14 +192,27 @@ class Recorder:
         def write() -> int:
             store = self._storage.store
             with store.transaction():
-                new = store.add(verdicts, turns)
-                store.erase(erased)
+                new, verdicts, turns = batch.write(store)
+                # Before the commit, after which the database would no longer tell what they are.
+                self._send(routing.to_erase(view.layout, verdicts, turns))
                 place.save(store)
-            return len(new)
+            return new
 
         self._metrics.stored.inc(self._storage.persist(write))
         self._place = place
         self._health.beat()
+
+    def _send(self, outputs: routing.Outputs) -> None:
+        if not outputs:
+            return
+        self._producer = self._producer or self._cluster.producer(max_block_ms=REQUEST_MS)
+        sending = [
+            self._producer.send(topic, value, key, headers, partition)
+            for (topic, partition), messages in outputs.items()
+            for key, value, headers in messages
+        ]
+        for sent in sending:
+            sent.get(REQUEST_MS / 1000)
 
 
 def _partitions(view: View) -> list[TopicPartition]:

@@ -4,11 +4,12 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from deadpan.records import Conversation, Notice, Post, Reject, Verdict
+from deadpan.identity import PostKey, post_name, references_of, removed_ids
+from deadpan.records import ANY_SOURCE, Conversation, Notice, Post, Reject, Verdict
 from deadpan.streams.kafka import wire
 from deadpan.streams.kafka.layout import Layout
-from deadpan.streams.kafka.wire import Message
-from deadpan.streams.pipeline.linking.linker import Step, payload_turns
+from deadpan.streams.kafka.wire import Linked, Message
+from deadpan.streams.pipeline.linking.linker import Step
 
 #: Messages by topic and partition.
 Outputs = Mapping[tuple[str, int], Iterable[Message]]
@@ -44,8 +45,12 @@ def to_link(layout: Layout, records: Iterable[Post | Notice], arrived: float) ->
     topic = layout.names.posts
     routed = defaultdict(list)
     for record in records:
-        for partition in state_partitions(record, layout.used[topic]):
+        homes = state_partitions(record, layout.used[topic])
+        for partition in homes:
             routed[partition].append(record)
+        if isinstance(record, Post) and _removes_from_any_thread(record):
+            for partition in set(range(layout.used[topic])) - set(homes):
+                routed[partition].append(Notice("delete", record.source, record.id))
     return {(topic, partition): wire.bundled(routed[partition], arrived) for partition in routed}
 
 
@@ -60,30 +65,45 @@ def to_score(layout: Layout, steps: Mapping[int, Step], arrived: float) -> Outpu
     """By post, so that the load is even and a removal follows the post that it names."""
     topic, shards = layout.names.conversations, layout.used[layout.names.posts]
     count = layout.used[topic]
-    routed: defaultdict[int, list[Conversation | str]] = defaultdict(list)
+    routed: defaultdict[int, list[Linked]] = defaultdict(list)
     for partition, step in steps.items():
         for conversation in step.conversations:
             if state_partitions(conversation.post, shards)[0] == partition:
-                routed[partition_of(conversation.post.id, count)].append(conversation)
-        for post_id in step.erased:
-            routed[partition_of(post_id, count)].append(post_id)
+                routed[partition_of(post_name(conversation.post.id), count)].append(conversation)
+        for notice in step.notices:
+            routed[partition_of(post_name(notice.erases or ""), count)].append((notice,))
     return {(topic, partition): wire.bundled(routed[partition], arrived) for partition in routed}
 
 
-def to_record(
-    layout: Layout, items: Iterable[Conversation | str], verdicts: Iterable[Verdict]
-) -> Outputs:
+def to_record(layout: Layout, items: Iterable[Linked], verdicts: Iterable[Verdict]) -> Outputs:
     """`verdicts` are those of the conversations among `items`, whose order is kept."""
-    topic = layout.names.verdicts
-    routed = defaultdict(list)
+    routed = _Recorded(layout)
     scored = iter(verdicts)
     for item in items:
-        if isinstance(item, str):
-            post_id, message = item, wire.erasure(item)
-        else:
-            post_id, message = item.post.id, wire.judged(next(scored), payload_turns(item))
-        routed[topic, partition_of(post_id, layout.used[topic])].append(message)
-    return routed
+        if isinstance(item, Conversation):
+            verdict, references = next(scored), references_of(item)
+            routed.verdict(verdict.id, wire.judged(verdict, references))
+            if references is not None:
+                for turn in references.turns:
+                    routed.reference(wire.carried(references, turn))
+            continue
+        notice = Notice("delete", ANY_SOURCE, item) if isinstance(item, str) else item[0]
+        for post_id in removed_ids(notice):
+            routed.verdict(post_id, wire.erased(notice.source, post_id))
+            routed.reference(wire.no_longer_carried(notice.source, post_id))
+        if notice.erases is None or notice.erases_author is not None:
+            routed.reference(wire.noted(notice))
+    return routed.messages
+
+
+def to_erase(layout: Layout, verdicts: Iterable[PostKey], turns: Iterable[PostKey]) -> Outputs:
+    """Tombstones for the copies that only a recorder's database knows a removal to reach."""
+    routed = _Recorded(layout)
+    for source, post_id in verdicts:
+        routed.verdict(post_id, wire.erased(source, post_id))
+    for source, post_id in turns:
+        routed.reference(wire.no_longer_carried(source, post_id))
+    return routed.messages
 
 
 def to_roll(layout: Layout) -> Outputs:
@@ -91,3 +111,26 @@ def to_roll(layout: Layout) -> Outputs:
     return {
         (topic, number): [wire.ROLL] for topic, number in layout.partitions(layout.names.recorded)
     }
+
+
+class _Recorded:
+    """Messages for the recorder. Compaction needs those of one key in one partition."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.messages: defaultdict[tuple[str, int], list[Message]] = defaultdict(list)
+        self._layout = layout
+
+    def verdict(self, post_id: str, message: Message) -> None:
+        self._add(self._layout.names.verdicts, post_id, message)
+
+    def reference(self, message: Message) -> None:
+        self._add(self._layout.names.references, (message.key or b"").decode(), message)
+
+    def _add(self, topic: str, key: str, message: Message) -> None:
+        self.messages[topic, partition_of(key, self._layout.used[topic])].append(message)
+
+
+def _removes_from_any_thread(post: Post) -> bool:
+    """Whether it says that a Reddit comment is gone, but not which thread's state has it."""
+    threadless = not (post.thread_id or post.id).startswith("t3_")
+    return post.source == "reddit" and (post.status == "deleted" or post.erased) and threadless

@@ -3,6 +3,7 @@
 Messages between agents carry many posts each, because Kafka's clients charge by the message.
 """
 
+import hashlib
 import logging
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,14 +11,29 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from deadpan.records import Conversation, Notice, Post, Reject, Turn, Verdict
+from deadpan.identity import PostKey, post_name
+from deadpan.records import (
+    ANY_SOURCE,
+    SOURCES,
+    Conversation,
+    Notice,
+    Post,
+    References,
+    Reject,
+    Turn,
+    Verdict,
+)
 from deadpan.streams.formats import decode_message
 from deadpan.streams.pipeline.linking.state import FORMAT, check_format
 
 #: The header that marks a message as Deadpan's own, and gives its format.
 FORMAT_HEADER = ("deadpan-format", b"%d" % FORMAT)
-_CONTEXT_HEADER = "context"
+_SOURCE_HEADER = "source"
+_REFERENCES_HEADER = "references"
+#: Format 1 sent the text of a post's context with its verdict, where no removal could reach it.
+_FORMAT_1_CONTEXT_HEADER = "context"
 _BUNDLE_BYTES = 128 << 10
 
 T = TypeVar("T")
@@ -46,12 +62,20 @@ class Bundle(Struct, Generic[T], array_like=True):
     items: list[T]
 
 
+#: What goes to be scored. A notice is in a tuple, or a decoder could not tell it from a
+#: conversation. In format 1, a string stood for the removal of the post with that id.
+Linked = Conversation | tuple[Notice] | str
+
+_TURN_KEY, _NOTICE_KEY = b"turn/", b"notice/"
+
 _pack = msgspec.msgpack.Encoder().encode
 _json = msgspec.json.Encoder().encode
 _POSTS = msgspec.msgpack.Decoder(Bundle[Post | Notice])
-_CONVERSATIONS = msgspec.msgpack.Decoder(Bundle[Conversation | str])
+_CONVERSATIONS = msgspec.msgpack.Decoder(Bundle[Linked])
 _VERDICT = msgspec.json.Decoder(Verdict)
-_TURNS = msgspec.json.Decoder(list[Turn])
+_TURNS = msgspec.json.Decoder(tuple[Turn, ...])
+_REFERENCES = msgspec.json.Decoder(References)
+_NOTICE = msgspec.json.Decoder(Notice)
 
 
 def published(record: Post | Notice) -> Message:
@@ -80,9 +104,7 @@ def rejected(reject: Reject, limit: int) -> Message:
     return Message(None, raw, headers)
 
 
-def bundled(
-    items: Iterable[Post | Notice | Conversation | str], arrived: float
-) -> Iterator[Message]:
+def bundled(items: Iterable[Post | Notice | Linked], arrived: float) -> Iterator[Message]:
     """Items in as few messages as keep each of a modest size.
 
     Each is made as it is sent, since a few bytes of reply may bring a very long parent along.
@@ -105,26 +127,77 @@ def read_posts(received: Received) -> Bundle[Post | Notice]:
     return _read_bundle(received, _POSTS)
 
 
-def read_conversations(received: Received) -> Bundle[Conversation | str]:
-    """A message of the conversations topic. A string is the id of a post to erase."""
+def read_conversations(received: Received) -> Bundle[Linked]:
+    """A message of the conversations topic."""
     return _read_bundle(received, _CONVERSATIONS)
 
 
-def judged(verdict: Verdict, turns: Sequence[Turn]) -> Message:
-    """A verdict as JSON, keyed by id. Context that has no verdict of its own is in a header."""
-    headers = [(_CONTEXT_HEADER, _json(turns))] if turns else []
-    return Message(verdict.id.encode(), _json(verdict), headers)
+def judged(verdict: Verdict, references: References | None) -> Message:
+    """A verdict as JSON. Its header holds no text: that of its context goes by `carried`."""
+    headers = []
+    if references and (ties := replace(references, turns=())) != References(*_named(references)):
+        headers = [(_REFERENCES_HEADER, _json(ties))]
+    return Message(_verdict_key(verdict.source, verdict.id), _json(verdict), headers)
 
 
-def erasure(post_id: str) -> Message:
+def erased(source: str, post_id: str) -> Message:
     """A tombstone, which also makes compaction drop the post's verdict."""
-    return Message(post_id.encode(), None, [])
+    headers = [] if source == ANY_SOURCE else [(_SOURCE_HEADER, source.encode())]
+    return Message(_verdict_key(source, post_id), None, headers)
 
 
-def read_verdict(received: Received) -> tuple[Verdict, list[Turn]]:
-    """Undo `judged`. Raises `msgspec.DecodeError`."""
-    context = dict(received.headers).get(_CONTEXT_HEADER) if received.headers else None
-    return _VERDICT.decode(received.value), _TURNS.decode(context) if context else []
+def carried(references: References, turn: Turn) -> Message:
+    """Context that came inside another post's payload, under a key of its own."""
+    value = _json(References(*_named(references), turns=(turn,)))
+    return Message(_turn_key(references.source, turn.id), value, [FORMAT_HEADER])
+
+
+def no_longer_carried(source: str, post_id: str) -> Message:
+    """The tombstone of `carried`."""
+    return Message(_turn_key(source, post_id), None, [])
+
+
+def noted(notice: Notice) -> Message:
+    """A notice that says more than tombstones can: of an author, or of ids that are one post."""
+    value = _json(notice)
+    key = _NOTICE_KEY + hashlib.blake2b(value, digest_size=10).hexdigest().encode()
+    return Message(key, value, [FORMAT_HEADER])
+
+
+def read_verdict(received: Received) -> list[Verdict | References | Notice]:
+    """A message of the verdicts topic. Raises `msgspec.DecodeError` or `UnicodeDecodeError`."""
+    headers = dict(received.headers)
+    if received.value is None:
+        source = (headers.get(_SOURCE_HEADER) or b"").decode()
+        post_id = (received.key or b"").removeprefix(_verdict_key(source, "")).decode()
+        return [Notice("delete", source or ANY_SOURCE, post_id)] if post_id else []
+    verdict = _VERDICT.decode(received.value)
+    if ties := headers.get(_REFERENCES_HEADER):
+        return [verdict, _REFERENCES.decode(ties)]
+    if context := headers.get(_FORMAT_1_CONTEXT_HEADER):
+        return [verdict, References(verdict.source, post_name(verdict.id), _TURNS.decode(context))]
+    return [verdict]
+
+
+def read_reference(received: Received) -> list[References | Notice]:
+    """A message of the references topic. Raises as `read_verdict` does."""
+    if received.value is None:
+        return []
+    is_notice = (received.key or b"").startswith(_NOTICE_KEY)
+    return [_NOTICE.decode(received.value) if is_notice else _REFERENCES.decode(received.value)]
+
+
+def _verdict_key(source: str, post_id: str) -> bytes:
+    """The platforms' ids tell them apart. Sources that people name may all number from one."""
+    return (post_id if source in (*SOURCES, ANY_SOURCE) else f"{source}:{post_id}").encode()
+
+
+def _turn_key(source: str, post_id: str) -> bytes:
+    return _TURN_KEY + _json([source, post_name(post_id)])
+
+
+def _named(references: References) -> PostKey:
+    return references.source, references.id
 
 
 def check_message_format(received: Received) -> None:

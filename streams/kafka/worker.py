@@ -180,7 +180,8 @@ class Worker:
         outputs = routing.to_record(self._consumer.layout, items, verdicts)
         await self._commit(Work(outputs, inputs=records))
 
-        self._metrics.count(verdicts)
+        pairs = zip(verdicts, conversations, strict=True)
+        self._metrics.count(verdict for verdict, conversation in pairs if not conversation.again)
         for bundle in bundles:
             scored = sum(isinstance(item, Conversation) for item in bundle.items)
             self._metrics.observe_latency(time.time() - bundle.arrived, scored)
@@ -221,7 +222,7 @@ class Worker:
         if self._watch.current and view.layout == self._consumer.layout:
             linked = self._consumer.progress(self._link_stage, view)
             waited = self._clock.advance(_TICK_SECONDS, view, linked)
-            steps = {p: linkers[p].tick(waited, behind=False) for p in linkers}
+            steps = {p: linkers[p].tick(_TICK_SECONDS, waited=waited) for p in linkers}
             await self._pass_on(steps, time.time())
             await self._release_replies(time.time())
 

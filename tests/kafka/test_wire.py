@@ -50,4 +50,4 @@ def test_a_published_post_arrives_as_it_was():
 def test_a_stray_message_is_skipped_and_a_newer_format_refused():
     assert wire.read_posts(received(wire.Message(None, b"stray", []))).items == []
     with pytest.raises(DeadpanError, match="newer Deadpan"):
-        wire.read_posts(received(wire.Message(None, b"", [("deadpan-format", b"2")])))
+        wire.read_posts(received(wire.Message(None, b"", [("deadpan-format", b"99")])))
