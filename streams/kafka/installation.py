@@ -43,6 +43,11 @@ class Installation:
         self._lock = RLock()
         self._facts: dict[str, bytes] = {}
 
+    @property
+    def has_identity(self) -> bool:
+        """Whether a worker or a recorder has ever started on this topic, as last read."""
+        return bool(self.under(_IDENTITY))
+
     def refresh(self) -> None:
         """Read the topic. If it has been made anew, write back what it held."""
         with self._lock:

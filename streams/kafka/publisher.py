@@ -6,9 +6,10 @@ from typing import Self
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
 from deadpan.errors import DeadpanError
-from deadpan.records import Notice, Post, Reject
+from deadpan.records import Gap, Notice, Post, Reject
 from deadpan.streams.kafka import wire
 from deadpan.streams.kafka.cluster import Cluster
+from deadpan.streams.kafka.installation import Installation
 from deadpan.streams.kafka.provisioning import MESSAGE_BYTES, SMALLEST_LIMIT, Provisioner
 from deadpan.streams.kafka.routing import partition_of
 from deadpan.streams.kafka.topics import Topics
@@ -65,6 +66,14 @@ class Publisher:
         self._queued += _OVERHEAD + len(value or b"")
         if self._failure or self._queued >= _IN_FLIGHT:
             self.flush()
+
+    def report_gap(self, gap: Gap) -> None:
+        """Have the recorder store and count what this process's input has lost."""
+        cluster, topics = self._cluster, self._topics
+        with cluster.explained():
+            with closing(cluster.admin()) as admin:
+                Provisioner(admin, cluster.settings, topics).ensure({topics.installation: 1})
+            Installation(cluster, topics).announce_gap(f"published/{gap.input}/{gap.end}", gap)
 
     def flush(self) -> None:
         """Wait for the broker to acknowledge all that is queued."""

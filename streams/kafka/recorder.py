@@ -12,6 +12,7 @@ from threading import Event
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition, errors
 
 from deadpan.metrics import Metrics
+from deadpan.records import Gap
 from deadpan.streams.kafka import routing
 from deadpan.streams.kafka.batch import Batch
 from deadpan.streams.kafka.cluster import REQUEST_MS, BrokerUnavailable, Cluster
@@ -20,6 +21,7 @@ from deadpan.streams.kafka.layout import Redo, View
 from deadpan.streams.kafka.place import Place
 from deadpan.streams.kafka.watch import Watch
 from deadpan.streams.kafka.wire import Received, size_of
+from deadpan.streams.pipeline.gaps import report_gap
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.storing import Storage
 
@@ -130,7 +132,7 @@ class Recorder:
         return view
 
     def _take_stock(self, reading: View) -> None:
-        view, store = self._watch.view, self._storage.store
+        view = self._watch.view
         if view.layout != reading.layout:
             return
         if not self._watch.current:
@@ -139,9 +141,17 @@ class Recorder:
             self._up_to = time.time()
             self._health.beat()
         for gap in self._installation.gaps(after=self._gaps_stored):
-            self._storage.persist(partial(store.add_gap, gap))
+            self._storage.persist(partial(self._store_gap, gap, view))
             self._gaps_stored += 1
         self._note_scored(view)
+
+    def _store_gap(self, gap: Gap, view: View) -> None:
+        """A daemon has counted the gap in a topic that it found. `publish` has no metrics."""
+        store = self._storage.store
+        if gap.input in view.layout.topics or gap in store.gaps(gap.end, gap.end + 1):
+            store.add_gap(gap)
+        else:
+            report_gap(gap, self._metrics, store)
 
     def _note_scored(self, view: View) -> None:
         """Keep track of how far back the workers would have to go if the topics were deleted."""

@@ -162,7 +162,7 @@ class Watch:
         paired = (names.posts, names.changelog)
         default = self._cluster.settings.partitions
         fewest = min((found[name].partitions for name in paired if name in found), default=default)
-        if names.changelog in found and not self._installation.under(""):
+        if names.changelog in found and not self._installation.has_identity:
             self._warn_if_forgotten(admin, found[names.changelog])
         shards = int(self._installation.agree({_SHARDS: b"%d" % fewest})[_SHARDS])
         topics = provisioner.ensure(

@@ -9,7 +9,9 @@ from confluent_kafka import Producer
 from deadpan.authors import author_key, pseudonymise
 from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
-from deadpan.records import Post
+from deadpan.records import Gap, Post
+from deadpan.streams.kafka.cluster import Cluster
+from deadpan.streams.kafka.publisher import Publisher
 from tests.daemon.harness import PATIENCE, Threads, append, as_bytes, reddit, tweet
 from tests.kafka.broker import USER
 from tests.kafka.site import Site
@@ -159,3 +161,13 @@ def test_a_wrong_password_or_certificate_is_named(site, broker):
     assert "refused the user deadpan" in refused.log
     assert "--kafka-ca" in untrusting.log
     assert "not the password" not in refused.log + untrusting.log
+
+
+def test_a_gap_in_what_is_published_reaches_the_recorder(site):
+    gap = Gap("disconnected", "bluesky", "The service no longer had these posts.", 20.0, 10.0)
+    with Publisher(Cluster(site.settings)) as publisher:
+        publisher.report_gap(gap)
+    recorder = site.start(roles=["recorder"])
+
+    recorder.until(lambda: recorder.metric("gaps_total", kind="disconnected") == 1)
+    assert recorder.query("SELECT input, began, ended FROM gaps") == [("bluesky", 10, 20)]

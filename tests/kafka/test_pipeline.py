@@ -79,7 +79,8 @@ def test_published_archives_give_replays_verdicts_across_a_kill(either_site, tmp
     command = [sys.executable, "-m", "deadpan", "replay", "--model", "fast", first, second]
     replayed = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
     with Store.open(daemon.database, read_only=True) as store:
-        stored = store.get(threads.contexts())
+        found = store.get(daemon.query("SELECT source, id FROM verdicts"))
+    stored = {verdict.id: verdict for verdict in found.values()}
     assert len(replayed) == len(stored) == 800
     for expected in map(json.loads, replayed):
         found = msgspec.to_builtins(stored[expected["id"]])
