@@ -43,8 +43,7 @@ class Analyzer:
         reader: str | None = None,
         **reader_settings: Any,
     ) -> None:
-        settings = _second_reader(reader=reader, **reader_settings)
-        self.grader = Grader(settings) if reader else None
+        self.grader = _grader(reader=reader, **reader_settings)
         self.engine = Engine.load(Scoring(os.fspath(model), _paths(lexicon)))
 
     def score(
@@ -109,7 +108,8 @@ def replay(
 ) -> Iterator[Verdict]:
     """Yield the verdicts that `deadpan replay` would print for these files and folders.
 
-    Further keywords are the reading flags, such as `encoding="cp1252"` or `text_column="Body"`.
+    Further keywords are the reading flags, such as `encoding="cp1252"` or `text_column="Body"`,
+    and a second reader's settings as for `Analyzer`.
     Rejected records are summed up in a warning at the end. `DeadpanError` for a file that is cut
     off or unrecognised comes after everything that could be read.
     """
@@ -117,6 +117,8 @@ def replay(
     from deadpan.streams.sources.account import Account
 
     account = Account()
+    named = [name for name in reading if name.startswith("reader")]
+    grader = _grader(**{name: reading.pop(name) for name in named})
     scoring = Scoring(os.fspath(model), _paths(lexicon), os.environ.get("DEADPAN_AUTHOR_KEY"))
     yield from replay_verdicts(
         _paths(paths),
@@ -125,7 +127,10 @@ def replay(
         account=account,
         workers=workers,
         keep_deleted=keep_deleted,
+        grader=grader,
     )
+    if grader and (problem := grader.problem()):
+        warnings.warn(problem, stacklevel=2)
     if account.rejected or account.warnings:
         warnings.warn(account.summary(), stacklevel=2)
 
@@ -153,8 +158,9 @@ def _post(number: int, text: str, source: str | None, **fields: Any) -> Post:
     return post
 
 
-def _second_reader(**settings: Any) -> SecondReader:
-    return SecondReader(**{"reader_key": os.environ.get("DEADPAN_READER_KEY"), **settings})
+def _grader(**given: Any) -> Grader | None:
+    settings = SecondReader(**{"reader_key": os.environ.get("DEADPAN_READER_KEY"), **given})
+    return Grader(settings) if settings.reader else None
 
 
 def _strings(texts: Iterable[str]) -> list[str]:

@@ -213,6 +213,17 @@ class Metrics(VerdictMetrics):
             "discovery_waiting_candidates", "Phrases in the review queue.", "role"
         )
 
+        self.reader_calls = self._counter(
+            "reader_calls", "Calls to the second reader: graded, or how they failed.", "outcome"
+        )
+        self.reader_flags = self._counter(
+            "reader_flags", "What its grades did to flags: raised, cleared, kept.", "change"
+        )
+        self.reader_tokens = self._counter("reader_tokens", "Tokens, as its server counts them.")
+        self.reader_waiting = self._gauge("reader_waiting_posts", "Posts that wait for a grade.")
+        self.reader_budget = self._gauge("reader_budget_calls", "Calls left of the day's budget.")
+        self.reader_failing = self._gauge("reader_failing", "1 while its latest call has failed.")
+
     def observe_latency(self, seconds: float, posts: int) -> None:
         """Note that each of several posts took this long."""
         for _ in range(posts):

@@ -80,7 +80,7 @@ def evaluate(
         for model, found in zip(models, readings, strict=True):
             found.read(model, exchanges, members)
         if trial:
-            trial.offer(exchanges, readings[0].scores[-len(batch) :])
+            trial.offer([example.sendable for example in batch], readings[0].scores[-len(batch) :])
 
     report = build_report(truth, sources, readings, prevalence)
     if trial:

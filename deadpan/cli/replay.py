@@ -7,6 +7,7 @@ import click
 
 from deadpan.cli.dates import moment_of
 from deadpan.cli.options import with_settings
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 
@@ -68,7 +69,7 @@ _NOT_WRITTEN = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet", ".tsv
 @click.option(
     "--progress/--no-progress", default=None, help="Show progress. Without it, on a terminal."
 )
-@with_settings(Scoring, Reading)
+@with_settings(Scoring, SecondReader, Reading)
 def replay(
     paths: tuple[Path, ...],
     form: str | None,
@@ -79,6 +80,7 @@ def replay(
     workers: int | None,
     progress: bool | None,
     scoring: Scoring,
+    second_reader: SecondReader,
     reading: Reading,
     **written: Any,
 ) -> None:
@@ -99,7 +101,7 @@ def replay(
     from deadpan.streams.replay.job import Outputs, ReplayJob
 
     filters = Filters.of(community, since, until, keep_deleted)
-    job = ReplayJob(list(paths), Outputs(**written), progress)
+    job = ReplayJob(list(paths), Outputs(**written), progress, second_reader)
     try:
         job.run(scoring, reading, filters, workers)
     except KeyboardInterrupt:

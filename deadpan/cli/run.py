@@ -8,6 +8,7 @@ from deadpan.cli.options import with_settings
 from deadpan.settings.daemon import Daemon, Data
 from deadpan.settings.discovery import Discovery
 from deadpan.settings.kafka import Kafka
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.settings.web import Web
@@ -15,13 +16,14 @@ from deadpan.settings.web import Web
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[FILE|FOLDER|-]...", type=click.Path(path_type=Path))
-@with_settings(Data, Daemon, Web, Scoring, Kafka, Discovery, Reading)
+@with_settings(Data, Daemon, Web, Scoring, SecondReader, Kafka, Discovery, Reading)
 def run(
     paths: tuple[Path, ...],
     data: Data,
     daemon: Daemon,
     web: Web,
     scoring: Scoring,
+    second_reader: SecondReader,
     kafka: Kafka,
     discovery: Discovery,
     reading: Reading,
@@ -50,7 +52,7 @@ def run(
     from deadpan.daemon.roles import run_embedded, run_updater
     from deadpan.streams.sources.inputs import open_source, spool_beside
 
-    process = Process(data, daemon, web, scoring, discovery)
+    process = Process(data, daemon, web, scoring, discovery, second_reader=second_reader)
     if paths:
         spool = spool_beside(process.database)
         run_embedded(process, open_source(paths, reading, spool, follow=daemon.follow))

@@ -9,6 +9,7 @@ from threading import Event
 from typing import TypeVar
 
 from deadpan.daemon.process import Process
+from deadpan.daemon.reader import start_reader
 from deadpan.daemon.updater import start_updater, watch_lexicon
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.settings.kafka import Kafka
@@ -70,6 +71,7 @@ class KafkaRoles:
             self._persist(partial(self._lexicon.publish, lexicon, receipt), health)
 
         watch_lexicon(process, publish)
+        start_reader(process, health)
         process.supervisor.start("recorder", record)
 
     def _start_worker(self, judge: Judge, health: RoleHealth) -> None:

@@ -19,6 +19,7 @@ from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.settings.daemon import Daemon, Data, Role
 from deadpan.settings.discovery import Discovery
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.scoring import Scoring
 from deadpan.settings.web import Web
 from deadpan.streams.pipeline.health import RoleHealth
@@ -43,12 +44,14 @@ class Process:
         scoring: Scoring,
         discovery: Discovery,
         announce: Callable[[str], None] | None = None,
+        second_reader: SecondReader | None = None,
     ) -> None:
         self.folder = data.data_dir
         self.database = daemon.db or data.data_dir / "verdicts.db"
         self.daemon = daemon
         self.scoring = scoring
         self.discovery = discovery
+        self.second_reader = second_reader or SecondReader()
         self.roles: Collection[Role] = sorted(set(daemon.role)) or ("recorder", "updater", "worker")
         self.metrics = Metrics(daemon.watch)
         self.metrics.healthy.set_function(lambda: not self._problems())
@@ -68,6 +71,8 @@ class Process:
             for role in self.roles:
                 self.lock(self.folder / f"{role}.lock", f"{role} in {self.folder}", "--data-dir")
             self._serve()
+            if self.second_reader.reader and "recorder" not in self.roles:
+                logger.warning("Only a recorder uses --reader, so this process does not")
             yield
             self._started = True
             while not self.supervisor.stopping.wait(1):

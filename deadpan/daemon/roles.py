@@ -6,6 +6,7 @@ from threading import Event
 
 from deadpan.authors import author_key
 from deadpan.daemon.process import Process
+from deadpan.daemon.reader import start_reader
 from deadpan.daemon.updater import start_updater, watch_lexicon
 from deadpan.records import Verdict
 from deadpan.streams.embedded import Embedded
@@ -25,10 +26,13 @@ def run_embedded(
         storage = process.open_storage(health, process.supervisor.stopping)
         storage.note_model(judge.engine.model.version, judge.engine.model.calibration)
         embedded = Embedded(process.daemon, storage, intake, judge, metrics, health, show)
+        grading = start_reader(process, health)
 
         def work(stop: Event) -> None:
             with storage.store:
                 embedded.run(source, stop)
+            if grading is not None:
+                grading.finish(stop, health.beat)
 
         watch_lexicon(process, process.adopt)
         start_updater(process)

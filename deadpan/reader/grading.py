@@ -81,6 +81,10 @@ class Grader:
         self._journal = journal
         self._lock = threading.Lock()
 
+    def wants(self, verdict: Verdict) -> bool:
+        """Whether the post would be sent, were the budget without limit."""
+        return bool(verdict.sarcasm and verdict.sarcasm.score >= self.above and may_send(verdict))
+
     def grade(self, posts: Sequence[Candidate], calls: int | None = None) -> dict[int, int]:
         """Grades by position, for as many of the highest scores as the budget and `calls` allow.
 
@@ -127,6 +131,11 @@ class Grader:
         for number, grade in self.grade(list(posts.values()), calls).items():
             graded[places[number]] = with_grade(graded[places[number]], grade)
         return graded
+
+    def finish(self) -> None:
+        """Every grade is safely written elsewhere."""
+        if self._journal:
+            self._journal.finish()
 
     def summary(self) -> str:
         """What was graded and what it cost, for people."""

@@ -21,10 +21,10 @@ class Trial:
         self._held: list[tuple[int, Candidate]] = []
         self._offered = self._eligible = 0
 
-    def offer(self, exchanges: Sequence[Exchange], scores: Sequence[float]) -> None:
-        """Take the next posts, with the model's scores."""
+    def offer(self, exchanges: Sequence[Exchange | None], scores: Sequence[float]) -> None:
+        """Take the next posts, with the model's scores. None is one that may not be sent."""
         for exchange, score in zip(exchanges, scores, strict=True):
-            if score >= self.grader.above:
+            if exchange is not None and score >= self.grader.above:
                 post = Candidate(score, exchange.response, prior_text(exchange))
                 self._held.append((self._offered, post))
                 self._eligible += 1

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from deadpan.records import Context, Polarity, Sarcasm, Verdict, Versions, Xphemism
+from deadpan.records import READER, Context, Polarity, Sarcasm, Verdict, Versions, Xphemism
 
 #: What `from_row` reads.
 COLUMNS = """id, source, thread_id, community, author, created_at, status, text, context_ids,
@@ -16,6 +16,8 @@ COLUMNS = """id, source, thread_id, community, author, created_at, status, text,
     xphemisms, model_version, lexicon_version, edited_at"""
 #: Matches the values of one `as_json` parameter, however many they are.
 AMONG = "IN (SELECT value FROM json_each(?))"
+#: Whether a second reader has graded the row. The index `verdicts_graded` is spelt the same.
+GRADED = f"""instr(members, '"{READER}":') > 0"""
 
 _encode = msgspec.json.Encoder().encode
 _decode_tags = msgspec.json.Decoder(list[Xphemism]).decode

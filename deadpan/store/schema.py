@@ -12,7 +12,7 @@ from deadpan.identity import names_in, post_name, reveals_author
 from deadpan.records import ANY_SOURCE
 from deadpan.store import format_1, mentions
 from deadpan.store.connection import Layout, create_format_1
-from deadpan.store.rows import as_json, first_column
+from deadpan.store.rows import GRADED, as_json, first_column
 
 #: The lengths, in seconds, of the periods that `counts` totals. Each divides the next.
 WIDTHS = (5, 300, 86_400)
@@ -180,6 +180,21 @@ def key_posts_by_source(db: Database) -> None:
                 for number in _LONG_NUMBER.findall(raw)[:1000]
             ],
         )
+
+
+@migrations()
+def allow_for_a_reader(db: Database) -> None:
+    db.execute(
+        "CREATE INDEX verdicts_graded ON verdicts"
+        f" (at, source, community, model_version, score, flagged) WHERE {GRADED}"
+    )
+    db.execute(
+        """CREATE TABLE reader_calls (
+    -- A daemon's calls to its second reader in the last day, which count against its budget.
+    minute INTEGER PRIMARY KEY,        -- since the epoch
+    calls INTEGER NOT NULL
+)"""
+    )
 
 
 def _define_functions(db: Database) -> None:

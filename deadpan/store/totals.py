@@ -1,5 +1,7 @@
 """Keeps `tags`, `phrases` and `counts`, which make the page quick, in step with `verdicts`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from sqlite3 import Connection
 
 from deadpan.store.rows import AMONG
@@ -51,6 +53,9 @@ def _count(rows: str, sign: str) -> str:
 
 _COUNT = _count("seq > ?", "+")
 _UNCOUNT = _count(f"seq {AMONG}", "-")
+_RECOUNT = _count(f"seq {AMONG}", "+")
+_REFLAG_TAGS = f"""UPDATE tags SET flagged = (SELECT flagged FROM verdicts WHERE seq = tags.seq)
+    WHERE (at, seq) IN (SELECT at, seq FROM verdicts WHERE seq {AMONG})"""
 _DROP_EMPTY = f"""{_changes(f"seq {AMONG}")} DELETE FROM counts WHERE posts = 0
     AND (width, community, at, source) IN (SELECT width, community, at, source FROM changes)"""
 
@@ -60,6 +65,15 @@ def add_after(connection: Connection, seq: int) -> None:
     connection.execute(_ADD_TAGS, (seq,))
     connection.execute(_ADD_PHRASES, (seq,))
     connection.execute(_COUNT, (seq,))
+
+
+@contextmanager
+def reflagging(connection: Connection, seqs: str) -> Iterator[None]:
+    """The block may change the flags of the verdicts in a JSON list."""
+    connection.execute(_UNCOUNT, (seqs,))
+    yield
+    connection.execute(_RECOUNT, (seqs,))
+    connection.execute(_REFLAG_TAGS, (seqs,))
 
 
 def remove_tags(connection: Connection, seqs: str) -> None:

@@ -14,7 +14,7 @@ import msgspec
 from deadpan.models.rates import Calibration
 from deadpan.records import Gap
 from deadpan.store import Store
-from deadpan.store.rows import as_json
+from deadpan.store.rows import GRADED, as_json
 from deadpan.web.periods import DAY, Window, pieces
 from deadpan.web.selection import FACETS, Selection
 from deadpan.web.tally import UNCORRECTED, Tally
@@ -76,7 +76,7 @@ class Queries:
         """Each period's posts, tagged or not."""
         community = self._selection.community or ""
         tallies = self._totals([(community, *period) for period in self._periods])
-        for place, model, count in self._markers_alone("(at - :origin) / :step"):
+        for place, model, count in self._flags_beyond_scores("(at - :origin) / :step"):
             tallies[place].positives_by[model] -= count
         # A rare source would otherwise be sought among all the posts of the others.
         if busy := [p for p, tally in zip(self._periods, tallies, strict=True) if tally.scored]:
@@ -95,7 +95,7 @@ class Queries:
         names = [name for (name,) in contenders]
         totals = self._totals([(name, self._window.start, self._window.end) for name in names])
         tallies = dict(zip(names, totals, strict=True))
-        for name, model, count in self._markers_alone("coalesce(community, '')"):
+        for name, model, count in self._flags_beyond_scores("coalesce(community, '')"):
             if name in tallies:
                 tallies[name].positives_by[model] -= count
         busiest = sorted(names, key=lambda name: -tallies[name].scored)[:limit]
@@ -111,7 +111,7 @@ class Queries:
         ]
         found = self._per_period(
             f"""SELECT json_array(count(*), total(flagged), total(dimorphism),
-                total(flagged AND score >= asked.threshold))
+                total(iif(asked.threshold, score >= asked.threshold, flagged)))
             FROM (SELECT flagged, dimorphism, score FROM tags NOT INDEXED WHERE {_IN_PERIOD}
                 {self._matching(FACETS)} AND model_version = asked.model
                 GROUP BY at, seq)""",
@@ -252,16 +252,19 @@ class Queries:
                     self.calibrations[model] = self._store.calibration(model) or UNCORRECTED
         return [Tally.of(parts[place]) for place in range(len(asked))]
 
-    def _markers_alone(self, group: str) -> list[list[Any]]:
-        """[group, model, posts] that only a marker flagged. The error rates know no markers."""
+    def _flags_beyond_scores(self, group: str) -> list[list[Any]]:
+        """[group, model, flags less positives]. The error rates know no markers and no reader."""
+        where = f"{_DURING} {self._matching(_POST_FACETS)} AND model_version = :model"
         return [
             row
             for model, calibration in self.calibrations.items()
+            if calibration is not UNCORRECTED
             for row in self._fetch(
                 3,
                 f"""SELECT {group}, :model, count(*) FROM verdicts INDEXED BY verdicts_marked
-                WHERE flagged = 1 AND marker = 1 AND {_DURING} {self._matching(_POST_FACETS)}
-                    AND model_version = :model AND score < :threshold GROUP BY 1""",
+                WHERE flagged = 1 AND marker = 1 AND {where} AND score < :threshold GROUP BY 1
+                UNION ALL SELECT {group}, :model, sum(flagged - (score >= :threshold))
+                FROM verdicts INDEXED BY verdicts_graded WHERE {GRADED} AND {where} GROUP BY 1""",
                 model=model,
                 threshold=calibration.threshold,
             )

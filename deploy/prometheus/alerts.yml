@@ -106,3 +106,11 @@ groups:
         annotations:
           summary: No discovery cycle has succeeded for three intervals.
           action: Check that the updater runs on the recorder's data folder, and read its log.
+
+      - alert: DeadpanReaderFailing
+        expr: deadpan_reader_failing == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: The second reader gives no grades.
+          action: Read the cause in the recorder's log. The posts wait for it meanwhile.

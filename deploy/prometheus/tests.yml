@@ -350,3 +350,20 @@ tests:
       - alertname: DeadpanUpdaterStale
         eval_time: 79m
         exp_alerts: []
+
+  - name: the reader fails briefly, and then for good
+    interval: 1m
+    input_series:
+      - series: deadpan_reader_failing
+        values: 1x9 0x9 1x20
+    alert_rule_test:
+      - alertname: DeadpanReaderFailing
+        eval_time: 30m
+        exp_alerts: []
+      - alertname: DeadpanReaderFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The second reader gives no grades.
+              action: Read the cause in the recorder's log. The posts wait for it meanwhile.

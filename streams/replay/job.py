@@ -4,6 +4,7 @@ import os
 import sqlite3
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import combinations, islice
@@ -16,13 +17,17 @@ from deadpan.errors import DeadpanError
 from deadpan.identity import rank_of, version_rank
 from deadpan.metrics import VerdictMetrics
 from deadpan.paths import state_folder
+from deadpan.reader.grading import Grader, grade_of
+from deadpan.reader.journal import Journal
 from deadpan.records import Conversation, Post, Verdict, Versions
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
-from deadpan.store import Store
+from deadpan.store import Store, grades
 from deadpan.streams.replay.backfill import History
 from deadpan.streams.replay.filters import Filters
 from deadpan.streams.replay.formats import Csv, JsonLines
+from deadpan.streams.replay.grading import Scored, Stretches
 from deadpan.streams.replay.ordering import Timeline
 from deadpan.streams.replay.outputs import (
     STANDARD_OUTPUT,
@@ -66,7 +71,13 @@ class Outputs:
 class ReplayJob:
     """Checks everything that it can before it reads or writes anything."""
 
-    def __init__(self, paths: list[Path], outputs: Outputs, progress: bool | None) -> None:
+    def __init__(
+        self,
+        paths: list[Path],
+        outputs: Outputs,
+        progress: bool | None,
+        second_reader: SecondReader | None = None,
+    ) -> None:
         self._outputs = outputs
         self._hide_progress = None if progress is None else not progress
         self._files = _inputs(paths, outputs)
@@ -75,6 +86,7 @@ class ReplayJob:
         self._account = Account(self._rejects.write)
         self._file: VerdictFile | None = None
         self._store: Store | None = None
+        self._grader = _grader(second_reader, outputs)
 
     def run(
         self, scoring: Scoring, reading: Reading, filters: Filters, workers: int | None
@@ -134,19 +146,48 @@ class ReplayJob:
             self._bar("Scoring", timeline.survey.selected, " posts") as bar,
             closing(replay.score(scratch, timeline, self._still_wanted)) as batches,
         ):
-            for verdicts, references in batches:
+            scored = self._graded(self._shown(batches, timeline, bar), timeline, replay)
+            for verdicts, references, _ in scored:
                 if store is not None and len(store.add(verdicts, references)) < len(verdicts):
                     self._note_earlier_verdicts()
+                    for graded in (each for each in verdicts if grade_of(each) is not None):
+                        grades.write(store, graded)
                 if self._file is not None:
                     self._file.write(verdicts)
                 if history is not None:
                     history.add(verdicts)
-                bar.total = timeline.survey.selected - account.resumed
-                bar.update(len(verdicts))
+        if self._grader is not None:
+            self._grader.finish()
         if self._file is not None and not account.problems:
             self._file.write([])
         if history is not None and outputs.openmetrics is not None:
             _say(history.write(outputs.openmetrics, outputs.step))
+
+    def _shown(
+        self, batches: Iterator[Scored], timeline: Timeline, bar: "tqdm[Never]"
+    ) -> Iterator[Scored]:
+        for batch in batches:
+            bar.total = timeline.survey.selected - self._account.resumed
+            bar.update(len(batch.verdicts))
+            yield batch
+
+    def _graded(
+        self, batches: Iterator[Scored], timeline: Timeline, replay: Replay
+    ) -> Iterator[Scored]:
+        grader, store, survey = self._grader, self._store, timeline.survey
+        if grader is None:
+            return batches
+        stretches = Stretches(grader, survey, replay.notices(timeline), store)
+        if store is not None and self._adds_grades():
+            again = grades.count_ungraded(store, grader.above)
+            expected = min(survey.selected, max(0, survey.selected - len(store)) + again)
+            return stretches.graded(batches, lambda: expected)
+        return stretches.graded(batches, lambda: survey.selected - self._account.resumed)
+
+    def _adds_grades(self) -> bool:
+        """Whether stored posts that lack a grade are taken up again. A file's cannot be changed."""
+        grader = self._grader
+        return bool(grader and grader.budget.left > 0 and self._outputs.resume and not self._file)
 
     def _note_earlier_verdicts(self) -> None:
         message = "it already had verdicts for some of these posts, which only an edit replaces"
@@ -160,6 +201,8 @@ class ReplayJob:
         store, file = self._store, self._file
         keys = [(each.post.source, each.post.id) for each in conversations]
         stored = {} if store is None else store.get(keys)
+        if self._grader is not None and self._adds_grades():
+            stored = {key: each for key, each in stored.items() if not self._grader.wants(each)}
         return [
             each
             for each, key in zip(conversations, keys, strict=True)
@@ -177,8 +220,22 @@ class ReplayJob:
 
     def _report(self) -> None:
         print(self._account.summary(), file=sys.stderr)
+        if self._grader is not None:
+            _say(self._grader.summary())
+            if problem := self._grader.problem():
+                _say(f"Warning: {problem}")
         if self._account.rejected:
             _say(f"The rejects are in {self._rejects.path}")
+
+
+def _grader(settings: SecondReader | None, outputs: Outputs) -> Grader | None:
+    if settings is None or not settings.reader:
+        return None
+    files = outputs.files()
+    resumable = files.get("db") or files.get("output")
+    if resumable is None:
+        return Grader(settings)
+    return Grader(settings, Journal.of(resumable, settings.reader_budget, outputs.resume))
 
 
 def _is_news(post: Post, stored: Verdict | None) -> bool:

@@ -3,16 +3,17 @@
 import sqlite3
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from typing import NamedTuple
 
 from deadpan.authors import author_key, pseudonymise_notice
 from deadpan.engine import Engine
 from deadpan.identity import references_of, with_ids_hidden
-from deadpan.records import Conversation, Notice, References, Verdict
+from deadpan.reader.grading import Grader
+from deadpan.records import Conversation, Notice, Verdict
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.streams.pipeline.limits import batches, conversation_bytes
 from deadpan.streams.replay.filters import Filters
+from deadpan.streams.replay.grading import Scored, Stretches
 from deadpan.streams.replay.linking import link_timeline
 from deadpan.streams.replay.ordering import Timeline
 from deadpan.streams.replay.workers import default_workers, judge_batches
@@ -27,13 +28,6 @@ _BATCH = 256
 Wanted = Callable[[list[Conversation]], list[Conversation]]
 
 
-class Scored(NamedTuple):
-    """A batch of verdicts, with what the store needs beside them."""
-
-    verdicts: list[Verdict]
-    references: list[References]
-
-
 def replay_verdicts(
     paths: Paths,
     scoring: Scoring | None = None,
@@ -42,6 +36,7 @@ def replay_verdicts(
     account: Account | None = None,
     workers: int | None = 1,
     keep_deleted: bool = False,
+    grader: Grader | None = None,
 ) -> Iterator[Verdict]:
     """Yield a verdict for each distinct post, in the order of `ordering.read_ordered`.
 
@@ -55,7 +50,11 @@ def replay_verdicts(
         filters = Filters(keep_deleted=keep_deleted)
         timeline = Timeline(scratch, files, reading or Reading(), account, filters)
         with closing(replay.score(scratch, timeline)) as scored:
-            for batch in scored:
+            ready: Iterator[Scored] = scored
+            if grader is not None:
+                stretches = Stretches(grader, timeline.survey, replay.notices(timeline))
+                ready = stretches.graded(scored, lambda: timeline.survey.selected)
+            for batch in ready:
                 yield from batch.verdicts
     account.raise_problems()
 
@@ -88,6 +87,7 @@ class Replay:
                 yield Scored(
                     [with_ids_hidden(each, survey.register.id_is_removed) for each in verdicts],
                     list(filter(None, map(references_of, batch))),
+                    [each.parent or each.grandparent for each in batch],
                 )
 
     def _selected(

@@ -11,8 +11,9 @@ from tqdm import tqdm
 
 from deadpan.engine import exchange_of, status_of
 from deadpan.errors import DeadpanError
+from deadpan.identity import PostKey
 from deadpan.models.text.preparation import has_marker
-from deadpan.records import UNKNOWN_SOURCE, Exchange, Post
+from deadpan.records import UNKNOWN_SOURCE, Conversation, Exchange, Post
 from deadpan.settings.reading import Reading
 from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.sources.account import Account
@@ -28,6 +29,8 @@ class LabelledPost(NamedTuple):
     label: bool
     #: The post's source or, where it names none, its file.
     group: str
+    #: What may be sent to a second reader: nothing that the input removes.
+    sendable: Exchange | None = None
 
 
 def read_labelled(
@@ -88,7 +91,11 @@ def _examples(
 ) -> Iterator[list[LabelledPost]]:
     account = Account()
     unnamed = files[0].name.split(".json")[0] if len(files) == 1 else UNKNOWN_SOURCE
+    erased: set[PostKey] = set()
     for conversations in read_conversations(files, reading, account):
+        erased.update(
+            (each.post.source, each.post.id) for each in conversations if each.post.erased
+        )
         batch = []
         for conversation in conversations:
             post = conversation.post
@@ -98,8 +105,19 @@ def _examples(
                 left_out[status] += 1
             else:
                 group = unnamed if post.source == UNKNOWN_SOURCE else post.source
-                batch.append(LabelledPost(exchange_of(conversation), label, group))
+                sendable = _sendable(conversation, erased, bool(account.notices))
+                batch.append(LabelledPost(exchange_of(conversation), label, group, sendable))
         if batch:
             yield batch
     if account.rejected or account.repeats or account.warnings:
         click.echo(account.summary(), err=True)
+
+
+def _sendable(conversation: Conversation, erased: set[PostKey], notices: bool) -> Exchange | None:
+    post, prior = conversation.post, conversation.parent or conversation.grandparent
+    if post.erased:
+        return None
+    # A turn that came inside the payload is no post, so only a notice would tell of its removal.
+    if prior and ((post.source, prior.id) in erased or (notices and post.embedded)):
+        return Exchange(post.text)
+    return exchange_of(conversation)

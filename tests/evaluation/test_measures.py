@@ -28,6 +28,9 @@ def test_measures_agree_with_scikit_learn(rows):
         "recall": metrics.recall_score(labels, said),
         "macro_f1": metrics.f1_score(labels, said, average="macro"),
         "auc": metrics.roc_auc_score(labels, values),
+        "average_precision": metrics.average_precision_score(labels, values),
+        "flagged_precision": metrics.precision_score(labels, values >= 0.8),
+        "flagged_f1": metrics.f1_score(labels, values >= 0.8),
         "flagged_recall": metrics.recall_score(labels, values >= 0.8),
     }
     assert {name: found[name].value for name in expected} == pytest.approx(expected, abs=1e-4)
@@ -51,6 +54,14 @@ def test_intervals_hold_the_figure_and_narrow_with_more_posts():
     assert few.low < few.value < few.high
     assert many.low < many.value < many.high
     assert 7 < (few.high - few.low) / (many.high - many.low) < 13
+
+
+def test_average_precision_lies_in_its_interval_when_the_top_scores_crowd():
+    random = np.random.default_rng(5)
+    labels = (random.random(20_000) < 0.04).astype(int)
+    crowded = 1 / (1 + np.exp(-4 * random.normal(1.5 * labels, 1)))
+    found = measure(labels, Scores(crowded, 0.8), 0.05)["average_precision"]
+    assert found.low < found.value < found.high < found.low + 0.08
 
 
 def test_one_class_leaves_only_its_own_measures():

@@ -34,7 +34,7 @@ class Server:
         self.requests = []
         self.script = []
         self.answer = lambda data: graded(3 if "lovely" in data["post"] else 0)
-        self._released = threading.Event()
+        self.holding, self._released = threading.Event(), threading.Event()
         outer = self
 
         class Handler(BaseHTTPRequestHandler):
@@ -44,6 +44,7 @@ class Server:
                 data = json.loads(request["messages"][-1]["content"])
                 reply = outer.script.pop(0) if outer.script else outer.answer(data)
                 if reply is HOLD:
+                    outer.holding.set()
                     outer._released.wait(300)
                     reply = outer.answer(data)
                 if reply in (HANG_UP, HOLD):
