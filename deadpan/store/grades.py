@@ -44,18 +44,31 @@ def write(store: Store, graded: Verdict, seq: int | None = None) -> bool:
         return False
     with store.transaction() as db:
         found = db.execute(
-            f"""SELECT seq FROM verdicts WHERE id = ? AND source = ? AND text = ?
-            AND seq = coalesce(?, seq) AND model_version = ? AND NOT (erased OR {GRADED})""",
+            f"""SELECT seq, members, intended, spare FROM verdicts
+            WHERE id = ? AND source = ? AND text = ? AND seq = coalesce(?, seq)
+                AND model_version = ? AND NOT (erased OR {GRADED})""",
             (graded.id, graded.source, graded.text, seq, graded.versions.model),
         ).fetchone()
         if found is None:
             return False
-        with totals.reflagging(db.conn, as_json(found)):
+        seq, *before, spare = found
+        after = as_json(sarcasm.members), polarity.intended
+        # The row keeps its size. If it grew, SQLite would move its neighbours to other pages, and
+        # leave copies of their text behind where no erasure finds them.
+        spare = " " * (len(spare) + _size(*before) - _size(*after))
+        with totals.reflagging(db.conn, as_json([seq])):
             db.execute(
-                "UPDATE verdicts SET flagged = ?, members = ?, intended = ? WHERE seq = ?",
-                (int(sarcasm.flagged), as_json(sarcasm.members), polarity.intended, *found),
+                "UPDATE verdicts SET members = ?, intended = ?, flagged = ?, spare = ?"
+                " WHERE seq = ?",
+                (*after, int(sarcasm.flagged), spare, seq),
             )
     return True
+
+
+def _size(members: str, intended: float) -> int:
+    """The bytes that these take in SQLite's record format, where whole numbers are short."""
+    length = len(members.encode())
+    return length + (2 * length + 13 > 127) + {0.0: 0, 1.0: 0, -1.0: 1}.get(intended, 8)
 
 
 class DailyBudget:

@@ -21,8 +21,10 @@ migrations = Migrations("verdicts")
 VERDICTS = Layout("verdict database", int.from_bytes(b"DPAN"), migrations)
 
 _REBUILT = ("verdicts", "turns", "erasures", "feedback", "rejects")
+#: What a second reader's grade can add to a row: see `grades.write`.
+_SPARE = f"'{' ' * 26}'"
 _FORMAT_2 = (
-    """CREATE TABLE verdicts (
+    f"""CREATE TABLE verdicts (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, -- order of storing, never reused; an edit gets a new one
     id TEXT NOT NULL,                  -- once erased, a digest if it revealed the author
     source TEXT NOT NULL,
@@ -50,6 +52,7 @@ _FORMAT_2 = (
     xphemisms TEXT NOT NULL,           -- JSON, with spans
     text TEXT NOT NULL,
     edited_at TEXT,                    -- when this version was made, if it is an edit
+    spare TEXT DEFAULT {_SPARE}, -- room for a grade, so that the row need not move
     UNIQUE (id, source)
 )""",
     """CREATE TABLE turns (
@@ -125,10 +128,10 @@ _FORMAT_2 = (
 )""",
 )
 _FROM_FORMAT_1 = (
-    """INSERT INTO verdicts SELECT seq, hidden(id), source, hidden(thread_id), community, author,
+    f"""INSERT INTO verdicts SELECT seq, hidden(id), source, hidden(thread_id), community, author,
         created_at, status, all_hidden(context_ids), context_complete, score, flagged, marker,
         members, literal, divergence, dimorphism, intended, model_version, lexicon_version, at,
-        stored_at, kept, erased, xphemisms, text, NULL FROM old_verdicts""",
+        stored_at, kept, erased, xphemisms, text, NULL, {_SPARE} FROM old_verdicts""",
     "INSERT INTO turns SELECT post_name(id), stored_at, kept, text, '' FROM old_turns",
     """INSERT INTO erasures SELECT seq, post_name(id), stored_at, kept,
         coalesce((SELECT source FROM old_verdicts WHERE id = e.id), ''), NULL

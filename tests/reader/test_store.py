@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from deadpan.models.rates import Calibration
 from deadpan.reader.grading import with_grade
-from deadpan.records import Notice
+from deadpan.records import Notice, Polarity
 from deadpan.store import Store, grades
 from deadpan.streams.pipeline import ungraded
 from deadpan.web import extent
@@ -76,14 +76,18 @@ def test_a_late_grade_reaches_no_edited_or_erased_post(store):
 
 
 def test_grading_leaves_no_copy_for_an_erasure_to_miss(store):
-    chance = random.Random(1)
+    chance = random.Random(2)
     verdicts = [
-        verdict(str(n), "marzipan " * chance.randrange(1, 40), score=0.6) for n in range(3000)
+        replace(
+            verdict(str(n), "marzipan " * int(1 + chance.expovariate(1 / 20)), score=0.6),
+            polarity=Polarity(0, 0, 0, chance.choice([0, 1, -1, 0.5])),
+        )
+        for n in range(5000)
     ]
     store.add(verdicts)
     with store.transaction():
-        for each in chance.sample(verdicts, 2000):
-            grades.write(store, with_grade(each, 1))
+        for each in chance.sample(verdicts, 2500):
+            assert grades.write(store, with_grade(each, chance.randrange(4)))
     store.erase([Notice("delete", "reddit", each.id) for each in verdicts])
     assert sum(path.read_bytes().count(b"marzipan") for path in store.path.parent.iterdir()) == 0
 
