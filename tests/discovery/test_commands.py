@@ -43,7 +43,7 @@ def test_discover_ranks_a_coinage_and_leaves_out_a_spammers_and_a_single_threads
     found = lines("discover", "posts.jsonl", "--candidates", 2, "--topic", "death", "--queue")
 
     assert (found[0]["phrase"], found[0]["topic"], found[0]["rank"]) == ("zorped", "death", 1)
-    assert found[0]["kind"] in ("euphemism", "neutral", "dysphemism")
+    assert found[0]["kind"] == "euphemism"
     assert "zorped" in found[0]["examples"][0]["text"]
     assert not {"blipped", "grunked"} & {each["phrase"] for each in found}
     assert lines("queue") == found
@@ -114,3 +114,31 @@ def test_a_new_phrase_arrives_is_proposed_accepted_and_then_tagged_with_no_resta
         assert daemon.terminate() == 0
     finally:
         daemon.kill()
+
+
+@pytest.mark.parametrize("where", ["in the archive", "seen by the daemon", "seen by it later"])
+def test_erased_posts_are_never_quoted(where):
+    coinages = say("death", ["zorped"], 40)
+    append(Path("posts.jsonl"), payloads([*ordinary(), *coinages]))
+    gone = {post.id for post in coinages[:12]}
+    append(Path("gone.jsonl"), [{"id": post_id, "deleted": True} for post_id in gone])
+
+    def daemon():
+        flags = ("--model=fast", "--no-follow", "--role=worker", "--role=recorder")
+        folder, feed = Path("deadpan-data").absolute(), Path("gone.jsonl").absolute()
+        assert Daemon(folder, "run", feed, *flags).wait() == 0
+
+    def quoted(candidates):
+        return {example["post_id"] for each in candidates for example in each["examples"]}
+
+    if where == "seen by the daemon":
+        daemon()
+    files = ["posts.jsonl", *["gone.jsonl"] * (where == "in the archive")]
+    found = lines("discover", *files, "--candidates", 1, "--topic", "death", "--queue")
+    assert found[0]["phrase"] == "zorped"
+    if where == "seen by it later":
+        assert quoted(found) & gone
+        daemon()
+    else:
+        assert found[0]["evidence"]["uses"] == 28
+    assert not quoted(lines("queue")) & gone

@@ -6,7 +6,9 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace as with_fields
 
+from deadpan.lexicon_updater import removals
 from deadpan.lexicon_updater.cycle import run_cycle
 from deadpan.lexicon_updater.discovery.baseline import Baseline
 from deadpan.lexicon_updater.discovery.parsing import Parser
@@ -123,3 +125,25 @@ def test_a_failed_cycle_is_counted_and_its_posts_wait(site, tmp_path, caplog):
     work(tmp_path / "verdicts.db", database.path, (), broken, ONCE)
     assert (database.stats().failures, len(rows(database, "corpus"))) == (1, 510)
     assert "not a spaCy pipeline" in caplog.text
+
+
+def test_an_edited_posts_old_text_leaves_the_corpus_and_its_new_text_joins_it(site):
+    store, database = site
+    example = Review(database).queue("death")[0].examples[0]
+    (old,) = (each for each in store.at(range(1000)).values() if each.id == example.post_id)
+    store.add([with_fields(old, text="I take it back", edited_at="2024-01-01T00:00:00Z")])
+    removals.follow(store, database)
+    assert example not in Review(database).queue("death")[0].examples
+    run_cycle(store, database, ONE, NOW)
+    assert [row[1] for row in rows(database, "corpus") if row[0] == old.id] == ["I take it back"]
+
+
+def test_sources_that_share_ids_both_join_the_corpus(site):
+    store, database = site
+    posts = verdicts(say("chat", ["painted"], 2))
+    store.add(with_fields(each, source=source) for each in posts for source in ("forum", "a:b"))
+    assert run_cycle(store, database, ONE, NOW) == 4
+    store.erase([Notice("delete", "forum", "painted0")])
+    run_cycle(store, database, ONE, NOW)
+    kept = {row[0] for row in rows(database, "corpus") if "painted" in row[0]}
+    assert kept == {"forum:painted1", "a%3Ab:painted0", "a%3Ab:painted1"}

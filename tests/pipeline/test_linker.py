@@ -1,15 +1,17 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from deadpan.context import link
 from deadpan.errors import DeadpanError
 from deadpan.identity import references_of
 from deadpan.records import Notice, Post, Turn
 from deadpan.settings.daemon import Daemon
+from deadpan.streams.pipeline.linking import sweep
 from deadpan.streams.pipeline.linking.eviction import DAY, SAMPLE
 from deadpan.streams.pipeline.linking.linker import BACKLOG_PATIENCE, Linker
-from deadpan.streams.pipeline.linking.state import ENTRY, FORMAT, VERSION
+from deadpan.streams.pipeline.linking.state import ENTRY, FORMAT, SWEEP, VERSION
 
 NOW = 1_800_000_000
 START = 1_600_000_000
@@ -267,3 +269,33 @@ def test_undated_posts_go_after_a_month_of_running():
 def test_state_from_a_newer_release_is_refused():
     with pytest.raises(DeadpanError, match="newer Deadpan"):
         Linker(Memory({VERSION: b"%d" % (FORMAT + 1)}), Daemon())
+
+
+def test_a_removed_authors_text_is_unusable_at_once_and_overwritten_across_a_restart(monkeypatch):
+    monkeypatch.setattr(sweep, "_WORK_AT_ONCE", 1)
+    stream = Stream()
+    for number in range(10):
+        stream.send(post(f"ana{number}", author="ana"), post(f"ben{number}", author="ben"))
+    stream.send(Notice("account", "reddit", erases_author="ana"), post("reply", "ana9"))
+    assert stream.contexts()["reply"] == ([], False)
+    stream.wait(1)
+    stream.restart()
+    for _ in range(13):
+        stream.wait(1)
+    kept = b"".join(stream.state.values())
+    assert (kept.count(b"text of ana"), kept.count(b"text of ben")) == (0, 10)
+    assert not stream.state.scan(SWEEP)
+
+
+@given(st.permutations(range(5)), st.data())
+def test_a_crash_in_any_write_still_ends_with_the_latest_version(order, data):
+    versions = [replace(post("b", "a"), text=f"v{n}", edited=n or None) for n in range(4)]
+    stream = Stream()
+    for record in (([*versions, post("a")])[place] for place in order):
+        step = stream.linker.link([record], NOW)
+        stream.commit(step, data.draw(st.integers(0, len(step.changes))))
+        stream.restart()
+        stream.send(record)
+    stream.send(post("c", "b"))
+    assert [each.post.text for each in stream.out if each.post.id == "b"][-1] == "v3"
+    assert stream.out[-1].parent.text == "v3"

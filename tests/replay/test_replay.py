@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -11,9 +12,9 @@ import pytest
 from deadpan.engine import Engine
 from deadpan.settings.scoring import Scoring
 from deadpan.store import Store
-from deadpan.streams.replay import workers
+from deadpan.streams.replay import survey, workers
 from deadpan.streams.replay.linking import read_conversations
-from tests.formats.samples import T0, comment, deletion, lines, plain, submission, tweet2
+from tests.formats.samples import T0, comment, deletion, lines, plain, sky_event, submission, tweet2
 
 COMMAND = [sys.executable, "-m", "deadpan", "replay", "--model", "fast"]
 CHAIN = [plain(f"-{n}", f'Delay "{n}",\nhow nice', f"-{n - 1}", T0 + n) for n in range(300)]
@@ -214,3 +215,45 @@ def test_stopping_is_quiet(save, stop):
         assert (process.returncode, "not reached" in errors) == (130, True)
     else:
         assert errors == ""
+
+
+def test_keep_deleted_ignores_every_removal(replay, save, tmp_path):
+    path = save(
+        comment("a", "[deleted]"),
+        comment("a", "Said and regretted"),
+        comment("b", "Gone within a day", _meta={"was_deleted_later": True}),
+        *(tweet2(1, "Deleted"), deletion(1), tweet2(2, parent=1)),
+    )
+    assert [each["text"] for each in replay(path).verdicts.values()].count("") == 3
+    found = replay(path, "--keep-deleted", "--db", tmp_path / "out.db", "-o", "-").verdicts
+    texts = {"t1_a": "Said and regretted", "t1_b": "Gone within a day", "1": "Deleted"}
+    assert {name: found[name]["text"] for name in texts} == texts
+    assert found["2"]["context"]["ids"] == ["1"]
+    with Store.open(tmp_path / "out.db") as store:
+        assert store.query("SELECT count(*) FROM verdicts WHERE text != ''") == [(4,)]
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.db"])
+def test_resume_takes_in_later_edits_and_removals(replay, save, tmp_path, name):
+    first = save(*(plain(f"-{n}", f"The secret is {n}", at=T0) for n in range(4)), sky_event())
+    later = save(
+        plain("-1", "Nothing to see", at=T0, edited_at=T0 + 1),
+        {"id": "-2", "deleted": True},
+        sky_event(operation="delete"),
+    )
+    output = tmp_path / name
+    replay(first, "-o", output)
+    replay(first, later, "-o", output, "--resume")
+    written = output.read_bytes()
+    assert re.findall(rb"secret is (\d)|did:plc", written) in ([b"0", b"3"], [b"3", b"0"])
+    assert written.count(b"Nothing to see") == 1
+    assert replay(first, later, "-o", output, "--resume").account["resumed"] == 5
+
+
+def test_an_edit_replaces_a_post_in_a_file_that_is_streamed_again(replay, save, monkeypatch):
+    monkeypatch.setattr(survey, "SPOOLED_HEAD", 2)
+    edits = [plain(n, "Edited", at=T0 + n, edited_at=T0 + 99) for n in (0, 5, 9)]
+    result = replay(save(*(plain(n, at=T0 + n) for n in range(10))), save(*edits))
+    assert list(result.verdicts) == list("0123456789")
+    assert [n for n, each in result.verdicts.items() if each["text"] == "Edited"] == list("059")
+    assert result.account["repeats"] == 3
