@@ -37,6 +37,7 @@ def test_links_and_handles_alone_are_wordless():
     assert not is_wordless("@ana 🙃")
 
 
-@given(st.text())
-def test_any_text_gets_an_answer(text):
-    assert is_english(text + " und so weiter") in (True, False)
+@given(st.text(max_size=10))
+def test_no_stray_characters_make_a_long_german_post_english(text):
+    german = "Der Zug ist heute schon wieder nicht gekommen und niemand sagt uns warum. "
+    assert not is_english(german * 4 + text)

@@ -146,6 +146,8 @@ def test_edits_and_removals_reach_what_was_stored_before(database):
 def test_the_lexicon_database_opens_whole(database):
     path = database.with_name("lexicon.db")
     before = tables(path)
+    for row in before["corpus"]:  # Threads are only compared, so they are kept as names.
+        row["thread"] = post_name(row["thread"])
     review = Review(LexiconDatabase(path))
     assert_whole(before, tables(path))
     assert "took the ferry" in {entry.phrase for entry in review.database.lexicon().entries}

@@ -48,7 +48,9 @@ def test_a_coinage_takes_its_tone_from_its_company():
     assert rate_tone("zorp", "death", soft) > rate_tone("zorp", "death", harsh)
 
 
-@given(st.text(max_size=20), st.sampled_from([m for m in METHODS if m[0] not in "ad"]))
+@given(
+    st.text(max_size=20), st.sampled_from([m for m in METHODS if m not in ("arousal", "dominance")])
+)
 def test_any_phrase_gets_a_tone_in_range(phrase, method):
     assert 1 <= rate_tone(phrase, "death", [phrase], method=method, background=KIND) <= 5
 
