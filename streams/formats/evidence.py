@@ -54,8 +54,7 @@ def examine(
     if columns is None:
         return NO_FINDINGS, None
     sample = _Sample(rows, keys, columns, reading, name)
-    # The plain shape's ids mean the same in a file as in a message, which has no neighbours.
-    findings = sample.findings(trust_ids=columns.plain and not header) if rows else NO_FINDINGS
+    findings = sample.findings(is_table=bool(header)) if rows else NO_FINDINGS
     return findings, (find_columns(keys, reading, findings) or columns).describe()
 
 
@@ -79,18 +78,21 @@ class _Sample:
             if self._flags.get(role) and getattr(columns, role) is None:
                 raise no_such_column(name, role, self._flags[role], keys)
 
-    def findings(self, trust_ids: bool) -> Findings:
+    def findings(self, is_table: bool) -> Findings:
         if "time" not in self._flags:
             self._find_time()
         self._check_parent()
         self._find_parent()
-        if "id" not in self._flags and not trust_ids:
+        # The plain shape's ids mean the same in a file as in a message, which has no neighbours.
+        exported = is_table or not self._columns.plain
+        if exported and "id" not in self._flags:
             self._check_repeats()
         ids, parents, threads = (self._ids(self._key(role)) for role in ("id", "parent", "thread"))
+        unlinked = exported and not any(parents) and self._columns.context is None
         return Findings(
             tuple(self._roles.items()),
-            zero_is_none="0" in parents and "1" in ids and "0" not in ids,
-            threads_are_posts=not any(parents) and not set(filter(None, ids)).isdisjoint(threads),
+            zero_is_none=exported and all(parents) and "0" in parents and "0" not in ids,
+            threads_are_posts=unlinked and not set(filter(None, ids)).isdisjoint(threads),
         )
 
     def _key(self, role: str) -> str | None:
@@ -315,9 +317,7 @@ def _refers_to_rows(own: _Ids, targets: _Ids, named: bool) -> bool:
         return True
     if not matches:  # The parents may all lie further down, or outside the file.
         shapes = {_shape(each) for each in own if each and len(each) >= _LONG_ID}
-        others = [
-            each for each, mine in zip(targets, own, strict=True) if each in given and each != mine
-        ]
+        others = set(given).difference(own)
         return named and bool(others) and all(_shape(each) in shapes for each in others)
     if not all(each.isdigit() for each in matches):
         return named or 2 * len(matches) >= len(given)
@@ -334,8 +334,10 @@ def _point_back(own: _Ids, targets: _Ids) -> bool:
     return all((len(target), target) < (len(each), each) for each, target in pairs)
 
 
-def _shape(post_id: str) -> tuple[bool, int]:
-    return post_id.isdigit(), len(post_id)
+def _shape(post_id: str) -> tuple[int, bool, bool, str]:
+    """What ids have in common with each other, and not with a word of their length."""
+    has_digit = any(map(str.isdigit, post_id))
+    return len(post_id), post_id.isdigit(), has_digit, "" if has_digit else post_id[:3]
 
 
 def _is_time(cell: Any) -> bool:

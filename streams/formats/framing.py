@@ -35,7 +35,7 @@ _FILLER = re.compile(
 )
 _OPENINGS = re.compile(rb"[\[\s]*+")
 _BRACKETS = re.compile(rb"[\[\]\s,]*+")
-_EMPTY_OBJECTS = re.compile(rb"(?:\{\}[\s,]*+)*+")
+_EMPTY_OBJECTS = re.compile(rb"(?:\{\}|[\s,])*+")
 _STRAY = re.compile(rb"[^{\n]*+")
 _TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|"(?:[^"\\\n]++|\\.)*+")*+')
 _STRING_BODY = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
@@ -130,7 +130,9 @@ class JsonFrames:
         feed = self._feed
         kept = feed.take(_matched(run, feed.data))[:KEPT_BYTES]
         # Waiting for more of a short run would hold back its reject.
-        while not feed.data and (len(kept) == KEPT_BYTES or not feed.live) and feed.more():
+        while (
+            feed.data in (b"", b"{") and (len(kept) == KEPT_BYTES or not feed.live) and feed.more()
+        ):
             kept += feed.take(_matched(run, feed.data))[: KEPT_BYTES - len(kept)]
         return kept
 

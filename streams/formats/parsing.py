@@ -1,7 +1,7 @@
 """JSON text to values, within the limits."""
 
 import json
-import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -19,7 +19,7 @@ from deadpan.streams.formats.limits import (
     UnreadableError,
 )
 
-_STRING = re.compile(rb'"[^"]*+"?')
+_STRETCH = 2**16
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{},"'))
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 _decode = msgspec.json.Decoder().decode
@@ -49,11 +49,20 @@ def parse_json(raw: bytes) -> Any:
 def _check_structure(raw: bytes) -> None:
     """Weigh a value by its punctuation, before any of it is built."""
     marks = raw.replace(b"\\\\", b"").replace(b'\\"', b"").translate(None, _NOT_STRUCTURE)
-    marks = _STRING.sub(b"", marks.replace(b'""', b""), count=MAX_VALUES)
+    marks = b"".join(_outside_strings(marks.replace(b'""', b"")))
     if marks.count(b"[") + marks.count(b"{") > MAX_CONTAINERS or marks.count(b",") > MAX_VALUES:
         raise UnreadableError(TOO_INTRICATE)
     if _too_deep(marks):
         raise UnreadableError(TOO_DEEP)
+
+
+def _outside_strings(marks: bytes) -> Iterator[bytes]:
+    """A stretch at a time, since a list of every piece would be many times the record's size."""
+    inside = 0
+    for start in range(0, len(marks), _STRETCH):
+        pieces = marks[start : start + _STRETCH].split(b'"')
+        yield b"".join(pieces[inside::2])
+        inside = (inside + len(pieces) - 1) % 2
 
 
 def _too_deep(raw: bytes) -> bool:

@@ -66,11 +66,7 @@ def decode_v1(tweet: Record) -> Post:
         repost_of=_v1_id(original),
         repost_author=_v1_author(original),
     )
-    archived = part(tweet, "edit_info", "edit", "editControlInitial") or part(
-        tweet, "edit_info", "initial"
-    )
-    history = part(tweet, "edit_history").get("edit_tweet_ids") or archived.get("editTweetIds")
-    return as_version(post, history)
+    return as_version(post, part(tweet, "edit_history").get("edit_tweet_ids"))
 
 
 def is_from_site(record: Record) -> bool:
