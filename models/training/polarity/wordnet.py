@@ -1,13 +1,12 @@
-"""What the polarity lexicons take from WordNet 3.0's data files."""
+"""What the polarity lexicons take from WordNet 3.0."""
 
-import re
-from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
-_PARTS = {"n": "noun", "v": "verb", "a": "adj", "r": "adv"}
+from deadpan.models.training.wordnet import PARTS, WordNetFolder, linked
+
 #: The lexicographer files noun.feeling and verb.emotion.
-_EMOTION_FILES = (12, 37)
+_EMOTION_FILES = ("12", "37")
 #: Heads of the adjective clusters that pass judgement without naming an emotion.
 _JUDGEMENTS = frozenset(
     """good bad best worst pleasant unpleasant beautiful ugly attractive nice nasty perfect superior
@@ -15,53 +14,41 @@ _JUDGEMENTS = frozenset(
     fortunate helpful humorous lovable pleasing offensive alarming glorious incredible
     fashionable""".split()  # noqa: SIM905
 )
-_ENDINGS = (
-    *[(ending, "") for ending in ("", "s", "es", "ed", "ing", "ly", "er", "est")],
-    *[(ending, "e") for ending in ("ed", "ing", "er", "est")],
-    *[(ending, "y") for ending in ("ies", "ied", "ily", "ier", "iest")],
-)
-
-
-class _Synset(NamedTuple):
-    file: int
-    lemmas: list[str]
-    #: The relation's symbol, and the part of speech and offset of its target.
-    pointers: list[tuple[str, str]]
+#: WordNet's rules for verbs and adjectives, with adverbs and the endings that change a y.
+_ENDINGS = {
+    *chain(*(WordNetFolder.MORPHOLOGICAL_SUBSTITUTIONS[part] for part in "va")),
+    *[("", ""), ("ly", ""), ("ied", "y"), ("ily", "y"), ("ier", "y"), ("iest", "y")],
+}
 
 
 class WordNet:
     """Sets of lower-case lemmas, from a folder such as Debian's /usr/share/wordnet."""
 
     def __init__(self, folder: Path) -> None:
-        synsets = dict(_synsets(folder))
-        emotions = {key for key, synset in synsets.items() if synset.file in _EMOTION_FILES}
+        reader = WordNetFolder(folder)
+        adjectives = list(reader.all_synsets("a"))
+        emotions = {each for each in reader.all_synsets() if each.lexname() in _EMOTION_FILES}
         emotions |= {
-            key
-            for key, synset in synsets.items()
-            if key[0] == "a"
-            and any(symbol in "+=" and to in emotions for symbol, to in synset.pointers)
+            each
+            for each in adjectives
+            if emotions.intersection(linked(each, "derivationally_related_forms", "attributes"))
         }
-        heads = {
-            key
-            for key, synset in synsets.items()
-            if key[0] == "a" and synset.lemmas[0] in _JUDGEMENTS
-        }
-        judgements = heads | {
-            to for key in heads for symbol, to in synsets[key].pointers if symbol == "&"
-        }
+        heads = [each for each in adjectives if each.lemma_names()[0] in _JUDGEMENTS]
+        judgements = {*heads, *chain(*(head.similar_tos() for head in heads))}
         self.emotions: set[str] = set()
         self.evaluations: set[str] = set()
         self.content: set[str] = set()
         self.names: set[str] = set()
-        for lemma, senses in _senses(folder):
-            # Nearly every word has some emotional sense, so only the commonest count.
-            leading = senses[: 2 if senses[0][0] == "a" else 1]
-            if emotions.intersection(leading):
-                self.emotions.add(lemma)
-            if judgements.intersection(leading):
-                self.evaluations.add(lemma)
-            if senses[0][0] != "r":
-                (self.content if lemma in synsets[senses[0]].lemmas else self.names).add(lemma)
+        for part in PARTS:
+            for lemma, senses in reader.senses(part):
+                # Nearly every word has some emotional sense, so only the commonest count.
+                leading = senses[: 2 if part == "a" else 1]
+                if emotions.intersection(leading):
+                    self.emotions.add(lemma)
+                if judgements.intersection(leading):
+                    self.evaluations.add(lemma)
+                if part != "r":
+                    (self.content if lemma in senses[0].lemma_names() else self.names).add(lemma)
         self.evaluations |= self.emotions
 
 
@@ -73,24 +60,3 @@ def inflects(word: str, lemmas: set[str]) -> bool:
             if stem + restored in lemmas or undoubled + restored in lemmas:
                 return True
     return False
-
-
-def _lines(path: Path) -> Iterator[list[str]]:
-    lines = path.read_text(encoding="utf-8").splitlines()
-    return (line.partition("|")[0].split() for line in lines if not line.startswith(" "))
-
-
-def _synsets(folder: Path) -> Iterator[tuple[str, _Synset]]:
-    for part, name in _PARTS.items():
-        for fields in _lines(folder / f"data.{name}"):
-            end = 4 + 2 * int(fields[3], 16)
-            lemmas = [re.sub(r"\(.*", "", lemma) for lemma in fields[4:end:2]]
-            starts = range(end + 1, end + 1 + 4 * int(fields[end]), 4)
-            pointers = [(fields[at], fields[at + 2] + fields[at + 1]) for at in starts]
-            yield part + fields[0], _Synset(int(fields[1]), lemmas, pointers)
-
-
-def _senses(folder: Path) -> Iterator[tuple[str, list[str]]]:
-    for part, name in _PARTS.items():
-        for fields in _lines(folder / f"index.{name}"):
-            yield fields[0], [part + offset for offset in fields[-int(fields[2]) :]]
