@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 _phrase = click.argument("words", nargs=-1, required=True, metavar="PHRASE")
 _topic = click.option("--topic", help="Only under this topic.")
+_topics = click.option(
+    "--topic", "topics", multiple=True, help="Only under this topic. Repeatable."
+)
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 #: Where `_reviewing` leaves the data folder, which need not be where its lexicon is.
 _DATA_DIR = "deadpan.data_dir"
@@ -76,7 +79,7 @@ def _reviewing(
     type=click.Path(exists=True, path_type=Path),
     help="Older posts, so that what was already common in them does not count as new.",
 )
-@_topic
+@_topics
 @_json
 @click.option("--queue", is_flag=True, help="Also put the candidates in the review queue.")
 @_reviewing(Search, Reading, changes=False)
@@ -84,7 +87,7 @@ def discover(
     review: "Review",
     paths: tuple[Path, ...],
     earlier: tuple[Path, ...],
-    topic: str | None,
+    topics: tuple[str, ...],
     as_json: bool,
     queue: bool,
     search: Search,
@@ -107,7 +110,7 @@ def discover(
     from deadpan.lexicon_updater.review.decisions import rejections
     from deadpan.lexicon_updater.review.queueing import enqueue
 
-    database, topic = review.database, _known_topic(review, topic)
+    database, wanted = review.database, _wanted_topics(review, topics)
     data_dir = click.get_current_context().meta[_DATA_DIR]
     with database.reading() as db:
         rejected, followed = rejections(db), removals.positions(db)
@@ -120,7 +123,7 @@ def discover(
     found = searching.discover(
         documents, database.lexicon(), search, earlier=before, rejected=rejected
     )
-    found = [candidate for candidate in found if topic in (None, candidate.topic)]
+    found = [candidate for candidate in found if wanted(candidate.topic)]
     if queue:
         with database.writing() as db:
             enqueue(database, db, found, time.time(), search.candidates)
@@ -137,12 +140,12 @@ def discover(
 
 
 @lexicon.command("list")
-@_topic
+@_topics
 @_json
 @_reviewing(changes=False)
-def list_(review: "Review", topic: str | None, as_json: bool) -> None:
+def list_(review: "Review", topics: tuple[str, ...], as_json: bool) -> None:
     """List the lexicon's phrases."""
-    topic = _known_topic(review, topic)
+    wanted = _wanted_topics(review, topics)
     rows = [
         {
             name: getattr(entry, name)
@@ -150,19 +153,20 @@ def list_(review: "Review", topic: str | None, as_json: bool) -> None:
         }
         | {"muted": entry.prior == 0}
         for entry in review.database.lexicon().entries
-        if topic in (None, entry.topic)
+        if wanted(entry.topic)
     ]
     line = "{topic:14} {phrase:34} {tone:.1f} {kind:11} {meaning}"
     _show(rows, as_json, lambda row: [line.format(**row) + " (muted)" * row["muted"]])
 
 
 @lexicon.command("queue")
-@_topic
+@_topics
 @_json
 @_reviewing(changes=False)
-def queue_(review: "Review", topic: str | None, as_json: bool) -> None:
+def queue_(review: "Review", topics: tuple[str, ...], as_json: bool) -> None:
     """List the candidates that wait for review, with examples."""
-    waiting = review.queue(_known_topic(review, topic))
+    wanted = _wanted_topics(review, topics)
+    waiting = [candidate for candidate in review.queue() if wanted(candidate.topic)]
     _show(waiting, as_json, _candidate_lines, "No candidate is waiting.")
 
 
@@ -280,17 +284,17 @@ def history(review: "Review", as_json: bool) -> None:
 
 
 @lexicon.command()
-@_topic
+@_topics
 @_json
 @click.option(
     "--days", type=click.IntRange(1, 10_000), default=7, show_default=True, help="What is recent."
 )
 @_reviewing(changes=False)
-def trends(review: "Review", topic: str | None, as_json: bool, days: int) -> None:
+def trends(review: "Review", topics: tuple[str, ...], as_json: bool, days: int) -> None:
     """List the phrases that are rising, fading or turning harsher in the daemon's stream."""
-    topic = _known_topic(review, topic)
+    wanted = _wanted_topics(review, topics)
     _show(
-        [trend for trend in review.trends(days) if topic in (None, trend.topic)],
+        [trend for trend in review.trends(days) if wanted(trend.topic)],
         as_json,
         lambda t: [
             f"{t.movement:8} {t.topic:14} {t.phrase:28} share {t.earlier_share:.1%} to "
@@ -300,10 +304,13 @@ def trends(review: "Review", topic: str | None, as_json: bool, days: int) -> Non
     )
 
 
-def _known_topic(review: "Review", topic: str | None) -> str | None:
-    if topic is not None and (topic := topic.strip().lower()) not in (topics := review.topics()):
-        raise DeadpanError(f"There is no topic {topic!r}. The topics are {', '.join(topics)}.")
-    return topic
+def _wanted_topics(review: "Review", typed: tuple[str, ...]) -> Callable[[str], bool]:
+    """Whether a topic is one of those named. With none named, every topic is."""
+    named = [topic.strip().lower() for topic in typed]
+    for topic in named:
+        if topic not in (topics := review.topics()):
+            raise DeadpanError(f"There is no topic {topic!r}. The topics are {', '.join(topics)}.")
+    return lambda topic: not named or topic in named
 
 
 def _report(review: "Review", revision: int) -> None:

@@ -26,9 +26,18 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--until", callback=moment_of, metavar="DATE", help="Through this UTC day, or to this time."
 )
-@click.option("--source", metavar="NAME", help="Only posts from this source.")
-@click.option("--community", metavar="NAME", help="Only posts from this community.")
-@click.option("--topic", metavar="NAME", help="Only posts with a tag of this topic.")
+@click.option(
+    "--source", multiple=True, metavar="NAME", help="Only posts from this source. Repeatable."
+)
+@click.option(
+    "--community", multiple=True, metavar="NAME", help="Only posts from this community. Repeatable."
+)
+@click.option(
+    "--topic",
+    multiple=True,
+    metavar="NAME",
+    help="Only posts with a tag of this topic. Repeatable.",
+)
 def report(
     database: Path | None,
     db: Path | None,
@@ -36,7 +45,7 @@ def report(
     title: str | None,
     since: float | None,
     until: float | None,
-    **facets: str | None,
+    **facets: tuple[str, ...],
 ) -> None:
     """Turn a verdict database into one self-contained HTML page.
 
@@ -51,8 +60,8 @@ def report(
     if (database := database or db) is None:
         raise click.UsageError("Name the database, as in: deadpan report verdicts.db")
     bounds = {"from": since, "to": until}
-    asked = {name: format_time(at) for name, at in bounds.items() if at is not None} | facets
-    selection = Selection.parse({name: value for name, value in asked.items() if value})
+    asked = {name: format_time(at) for name, at in bounds.items() if at is not None}
+    selection = Selection.parse(asked).among(**facets)
     page = render(database, selection, title).encode(errors="replace")
     if str(output) == "-":
         sys.stdout.buffer.write(page)

@@ -18,13 +18,14 @@ _LIVE_DELAY = 60
 
 def resolve(store: Store, selection: Selection, now: float) -> tuple[Selection, Window]:
     """With no period given, take the last day of a live stream, or the whole of an archive."""
-    selection = replace(
-        selection,
-        community=selection.community and _community(store, selection.community),
-        topic=selection.topic and selection.topic.lower(),
-        phrase=selection.phrase and _phrase(store, selection.phrase),
+    selection = selection.among(
+        community=[_community(store, typed) for typed in selection.values("community")],
+        topic=map(str.lower, selection.values("topic")),
+        phrase=[_phrase(store, typed) for typed in selection.values("phrase")],
     )
-    first, last = _dates(store, selection.community or "") or (int(now) - 60, int(now))
+    dated = [_dates(store, name) for name in selection.values("community") or [""]]
+    spans = [span for span in dated if span] or [(int(now) - 60, int(now))]
+    first, last = min(span[0] for span in spans), max(span[1] for span in spans)
     start, end = selection.start, selection.end
     if start is not None or end is not None:
         selection = replace(selection, range=None)

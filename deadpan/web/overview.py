@@ -143,7 +143,8 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
         for phrase in islice(spread, rows)
     ]
 
-    busiest = {} if selection.by_tag or selection.community else queries.communities(rows)
+    only_one = len(selection.values("community")) == 1
+    busiest = {} if selection.by_tag or only_one else queries.communities(rows)
     communities = [
         Community(name, tally, estimate)
         for name, tally in busiest.items()

@@ -63,6 +63,7 @@ class Queries:
         self._selection = selection
         self._window = window
         self._parameters = {**asdict(selection), **window._asdict(), "origin": window.origin}
+        self._parameters |= {f"any_{name}": as_json(selection.values(name)) for name in FACETS}
         self._periods = window.periods
         self._busy = window.start, window.start
         #: By model; filled by `traffic`, which must be asked first.
@@ -74,8 +75,11 @@ class Queries:
 
     def traffic(self) -> list[Tally]:
         """Each period's posts, tagged or not."""
-        community = self._selection.community or ""
-        tallies = self._totals([(community, *period) for period in self._periods])
+        by_community = [
+            self._totals([(community, *period) for period in self._periods])
+            for community in self._selection.values("community") or [""]
+        ]
+        tallies = [Tally.of(parts) for parts in zip(*by_community, strict=True)]
         for place, model, count in self._flags_beyond_scores("(at - :origin) / :step"):
             tallies[place].positives_by[model] -= count
         # A rare source would otherwise be sought among all the posts of the others.
@@ -89,7 +93,7 @@ class Queries:
         contenders = self._fetch(
             1,
             f"""SELECT community FROM counts WHERE width = {DAY} AND community > ''
-            AND at > :start - {DAY} AND at < :end {self._matching(("source",))}
+            AND at > :start - {DAY} AND at < :end {self._matching(_POST_FACETS)}
             GROUP BY community ORDER BY sum(scored) DESC LIMIT {4 * limit}""",
         )
         names = [name for (name,) in contenders]
@@ -213,8 +217,9 @@ class Queries:
             narrowed = {"sarcasm": " AND flagged", "xphemisms": " AND kind != 'neutral'"}
             return [tags + narrowed.get(show, "")]
         if show == "all":
-            index = "verdicts_by_community" if self._selection.community else "verdicts_by_time"
-            where += " AND community = :community" if self._selection.community else ""
+            only_one = len(self._selection.values("community")) == 1
+            index = "verdicts_by_community" if only_one else "verdicts_by_time"
+            where += " AND community = :community" if only_one else ""
             return [
                 f"verdicts AS t INDEXED BY {index} {where} AND status = 'scored' AND NOT erased"
             ]
@@ -272,7 +277,13 @@ class Queries:
 
     def _matching(self, facets: Sequence[str]) -> str:
         # The + keeps SQLite to the order of time, in which it can stop at the first page.
-        return " ".join(f"AND +{name} = :{name}" for name in facets if self._parameters[name])
+        return " ".join(
+            f"AND +{name} = :{name}"
+            if len(values) == 1
+            else f"AND +{name} IN (SELECT value FROM json_each(:any_{name}))"
+            for name in facets
+            if (values := self._selection.values(name))
+        )
 
     def _per_period(
         self, sql: str, periods: Sequence[Sequence[Any]], columns: Sequence[str] = (), **more: Any

@@ -1,7 +1,7 @@
 """Which posts a view is about, as written in the page's address."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any, Self, get_args
@@ -41,6 +41,8 @@ class Selection:
     show: str | None = None
     #: For paging: only posts before this (time, position).
     before: tuple[int, int] | None = None
+    #: For a report: a facet's further values, any of which will do as well as its first.
+    further: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
         for name, choices in (("range", RANGES), ("show", SHOWS), ("kind", get_args(Kind))):
@@ -78,6 +80,22 @@ class Selection:
         last = re.fullmatch(r"([1-9]\d{0,5})([smhdwy])", given.get("last", ""))
         seconds = int(last[1]) * _UNITS[last[2]] if last else 900
         return replace(selection, start=selection.end - seconds)
+
+    def among(self, **facets: Iterable[str]) -> Self:
+        """Narrow to the posts that have, for each of these facets, any of its values."""
+        given = {
+            name: list(dict.fromkeys(filter(None, map(str.strip, values))))
+            for name, values in facets.items()
+        }
+        firsts: dict[str, Any] = {name: values[0] for name, values in given.items() if values}
+        kept = [pair for pair in self.further if pair[0] not in firsts]
+        further = [(name, value) for name, values in given.items() for value in values[1:]]
+        return replace(self, **firsts, further=(*kept, *further))
+
+    def values(self, facet: str) -> list[str]:
+        """The values that a facet may have. None are given where any will do."""
+        first = getattr(self, facet)
+        return [first, *(value for name, value in self.further if name == facet)] if first else []
 
     @property
     def by_tag(self) -> bool:

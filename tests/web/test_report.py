@@ -45,6 +45,19 @@ def test_filters(filled):
     assert "Loosen the filters" in report(filled.path, "--community", "absent").stderr
 
 
+def test_a_repeated_filter_takes_each_of_its_values(filled):
+    text = "Ten were let go."
+    filled.add(verdict(f"x{n}", community="third") for n in range(7))
+    filled.add([verdict("u", text, tags=[tag(text, "let go", "firing")])])
+
+    page = report(filled.path, "-o", "-", "--community", "C0", "--community", "third").stdout
+    assert '<b id="scored">57</b>' in page
+    assert "<bdi>c0</bdi></b> or <b><bdi>third</bdi>" in page
+    page = report(filled.path, "-o", "-", "--topic", "death", "--topic", "firing").stdout
+    assert "passed away</mark>" in page
+    assert "let go</mark>" in page
+
+
 def test_posts_that_are_left_out_are_counted(store):
     store.add([*(verdict(str(n)) for n in range(300)), verdict("odd", at=0)])
     assert "Left out: 1 post dated far" in report(store.path, "-o", "-").stdout
