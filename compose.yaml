@@ -103,8 +103,8 @@ services:
       # Long enough for backfilled archives; the size bounds the disk.
       - --storage.tsdb.retention.time=30y
       - --storage.tsdb.retention.size=10GB
-    secrets:
-      - {source: deadpan_token, uid: "65534", gid: "65534"}
+    # No uid or gid: Docker Engine before 28 cannot look them up, and the default mode is readable.
+    secrets: [deadpan_token]
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./deploy/prometheus:/etc/prometheus:ro", "prometheus:/prometheus"]
     healthcheck:

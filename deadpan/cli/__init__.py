@@ -43,6 +43,12 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # As under `| head`: click ends quietly.
+        except ModuleNotFoundError as error:
+            if error.name != "fcntl":
+                raise
+            raise click.ClickException(
+                "This command does not run on Windows. Use it under WSL, or in Docker."
+            ) from error
         except (DeadpanError, OSError) as error:
             lines = map(printable, str(error).split("\n"))
             raise click.ClickException("\n".join(lines)) from error

@@ -15,6 +15,8 @@ from deadpan.paths import cache_folder
 
 _NAME = "en_core_web_sm"
 _SERIES = "3.8"
+#: For the index and the pipeline together, on a slow line.
+FETCH_SECONDS = 300.0
 
 
 def load_english(folder: Path | None = None, exclude: Iterable[str] = ("ner",)) -> Language:
@@ -32,10 +34,12 @@ def _cached() -> Path:
     if not target.exists():
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             try:
-                asyncio.run(_fetch(Path(scratch)))
+                asyncio.run(asyncio.wait_for(_fetch(Path(scratch)), FETCH_SECONDS))
             except Exception as error:  # rattler's errors share no base class.
+                late = isinstance(error, TimeoutError)
+                cause = f"not done in {FETCH_SECONDS:g} seconds" if late else error
                 raise DeadpanError(
-                    f"Could not fetch spaCy's {_NAME} from conda-forge ({error}). Install it with "
+                    f"Could not fetch spaCy's {_NAME} from conda-forge ({cause}). Install it with "
                     f"`python -m spacy download {_NAME}`, or name a copy with --spacy-model."
                 ) from error
             pipeline = next(Path(scratch, "prefix").rglob("config.cfg")).parent

@@ -73,9 +73,3 @@ class SentimentModel:
 def load_sentiment_model() -> SentimentModel:
     """The model that ships with Deadpan."""
     return SentimentModel(load_arrays(SENTIMENT_FILE))
-
-
-def sentence_polarities(sentences: Sequence[str]) -> list[float]:
-    """From -1 (surely negative) to 1 (surely positive)."""
-    probabilities = load_sentiment_model().probabilities(sentences)
-    return [float(positive - negative) for negative, _, positive in probabilities]

@@ -37,6 +37,23 @@ def test_links_and_handles_alone_are_wordless():
     assert not is_wordless("@ana 🙃")
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("example.org/2024/01/a...", "www.example.com", "@ana.bsky.social @bo-b.example.dev"),
+        *("@ana@example.social", "![gif](giphy|abc123)"),
+    ],
+)
+def test_links_with_no_scheme_and_handles_with_a_domain_are_wordless(text):
+    assert is_wordless(text)
+    assert not is_wordless(f"Lovely {text}")
+
+
+@pytest.mark.parametrize("text", ["yeah.right", "and/or", "wow...ok", "3.5/10"])
+def test_a_missing_space_makes_no_link(text):
+    assert not is_wordless(text)
+
+
 @given(st.text(max_size=10))
 def test_no_stray_characters_make_a_long_german_post_english(text):
     german = "Der Zug ist heute schon wieder nicht gekommen und niemand sagt uns warum. "

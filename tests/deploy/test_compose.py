@@ -87,6 +87,7 @@ def test_paths_and_ports_agree(services):
     daemons = {name: s for name, s in services.items() if "run" in (s["command"] or ())}
     assert set(job["static_configs"][0]["targets"]) == {f"{name}:{port}" for name in daemons}
     assert job["authorization"]["credentials_file"].endswith(scraper["secrets"][0]["source"])
+    assert not {"uid", "gid"} & scraper["secrets"][0].keys()
     advertised = services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
     for daemon in daemons.values():
         assert f"//{daemon['environment']['DEADPAN_BROKER']}," in advertised

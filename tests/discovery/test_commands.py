@@ -51,6 +51,20 @@ def test_discover_ranks_a_coinage_and_leaves_out_a_spammers_and_a_single_threads
     assert "zorped" not in {each["phrase"] for each in lines("queue")}
 
 
+def test_discover_takes_several_topics():
+    posts = [*ordinary(), *say("death", ["zorped"], 30), *say("firing", ["grunked"], 30)]
+    append(Path("posts.jsonl"), payloads(posts))
+
+    topics = ["--topic", "death", "--topic", "firing"]
+    found = lines("discover", "posts.jsonl", "--candidates", 1, *topics)
+
+    assert {each["phrase"]: each["topic"] for each in found} == {
+        "zorped": "death",
+        "grunked": "firing",
+    }
+    assert {each["topic"] for each in lines("list", *topics)} == {"death", "firing"}
+
+
 def test_a_cut_off_archive_is_searched_and_then_reported():
     whole = gzip.compress("\n".join(map(json.dumps, payloads(ordinary()))).encode())
     Path("cut.jsonl.gz").write_bytes(whole[: len(whole) // 2])

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deadpan.errors import DeadpanError
@@ -10,7 +10,7 @@ from deadpan.models.tone.learned import load_contexts
 from deadpan.models.tone.lexicons import load_lexicons
 from deadpan.models.tone.nrc_file import read_scores
 from deadpan.models.tone.rating import rate_tone
-from deadpan.models.tone.sentiment import SentimentModel, describe, sentence_polarities
+from deadpan.models.tone.sentiment import SentimentModel, describe, load_sentiment_model
 from deadpan.models.training.tone import average_contexts, fit_sentiment, gather_uses
 from deadpan.models.xphemisms.lexicon import Lexicon, kind_of
 
@@ -48,9 +48,10 @@ def test_a_coinage_takes_its_tone_from_its_company():
     assert rate_tone("zorp", "death", soft) > rate_tone("zorp", "death", harsh)
 
 
-@given(
-    st.text(max_size=20), st.sampled_from([m for m in METHODS if m not in ("arousal", "dominance")])
-)
+# Those two need the user's own lexicon.
+@pytest.mark.parametrize("method", [m for m in METHODS if m not in ("arousal", "dominance")])
+@settings(max_examples=10)
+@given(phrase=st.text(max_size=20))
 def test_any_phrase_gets_a_tone_in_range(phrase, method):
     assert 1 <= rate_tone(phrase, "death", [phrase], method=method, background=KIND) <= 5
 
@@ -87,12 +88,12 @@ def test_context_methods_compare_a_phrase_with_its_topic(method):
     assert tones == [2, 3, 4]
 
 
-def test_sentence_polarities_follow_negation():
-    good, negated, bad = sentence_polarities(["This is good", "This is not good", CRUEL[0]])
+def test_sentiment_follows_negation():
+    shares = load_sentiment_model().probabilities(["This is good", "This is not good", CRUEL[0]])
+    good, negated, bad = shares[:, 2] - shares[:, 0]
     assert good > 0 > negated > bad
     assert "good_" in describe("not good, fine")[0]
     assert "fine" in describe("not good, fine")[0]
-    assert sentence_polarities([]) == []
 
 
 def test_training_gives_usable_arrays():
