@@ -191,6 +191,13 @@ class Metrics(VerdictMetrics):
             "When a role last finished work, or found that there was none.",
             "role",
         )
+        self.source_up = self._gauge("source_up", "1 while a live source is connected.", "input")
+        self.disconnections = self._counter(
+            "source_disconnections", "Connections to a live source that ended.", "input"
+        )
+        self.lookups = self._counter(
+            "source_lookups", "Ancestors asked for: found, absent, failed.", "input", "outcome"
+        )
         self.healthy = self._gauge("healthy", "1 while /healthz answers 200.")
 
         self._lexicon = self._gauge("lexicon_info", "The lexicon that tags posts.", "version")

@@ -75,6 +75,8 @@ class Post(Struct, frozen=True, omit_defaults=True, tag="post"):
     erased: bool = False
     #: Tells one input file from another, for data sets that each number their own rows.
     file: int | None = None
+    #: A live source has put all the ancestors that can be had in `embedded`, so it waits for none.
+    sought: bool = False
 
 
 class Notice(Struct, frozen=True, omit_defaults=True, tag="notice"):

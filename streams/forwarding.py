@@ -50,7 +50,7 @@ class Forwarder:
 
     def _forward(self, readers: Sequence[Reader], outbox: Outbox) -> None:
         source = Spooled(readers, outbox.spool)
-        source.resume(outbox.bookmarks)
+        source.resume(outbox.bookmarks())
         try:
             while not (source.ended or self._stop.is_set()):
                 self._send_batch(source, outbox)

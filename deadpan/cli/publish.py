@@ -11,13 +11,14 @@ from deadpan.cli.options import with_settings
 from deadpan.paths import state_folder
 from deadpan.records import Gap
 from deadpan.settings.kafka import Kafka
+from deadpan.settings.listening import Listening
 from deadpan.settings.reading import Reading
 
 _SAMPLE_RATE = 20.0
 
 
 @click.command()
-@click.argument("paths", nargs=-1, metavar="FILE|FOLDER|-...", type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, metavar="[FILE|FOLDER|-]...", type=click.Path(path_type=Path))
 @click.option(
     "--rate",
     type=click.FloatRange(0.001, 1e9),
@@ -30,43 +31,58 @@ _SAMPLE_RATE = 20.0
     metavar="FOLDER",
     help="Where a live feed is kept until Kafka has it. Without it, the user's state folder.",
 )
-@with_settings(Kafka, Reading)
+@with_settings(Listening, Kafka, Reading)
 def publish(
     paths: tuple[Path, ...],
     rate: float | None,
     sample: bool,
     spool_dir: Path | None,
+    listening: Listening,
     kafka: Kafka,
     reading: Reading,
 ) -> None:
-    """Send archives to Kafka in time order, or a piped feed as it comes.
+    """Send archives to Kafka in time order, or a live source or a pipe as it comes.
 
     \b
-    Example:
+    Examples:
+        deadpan publish --listen bluesky --broker localhost:9092
         deadpan publish RC_2021-09.zst RS_2021-09.zst --broker localhost:9092
     """
     if not kafka.broker:
         raise click.UsageError("Name the broker with --broker HOST:PORT.")
-    if bool(paths) == sample:
-        raise click.UsageError("Name files, - for standard input, or --sample.")
+    if bool(paths or listening.listen) == sample:
+        raise click.UsageError(
+            "Name files, - for standard input, --listen or --sample."
+        )
 
     import logging
     from contextlib import suppress
 
+    from deadpan.logs import log_as_json
+    from deadpan.metrics import Metrics
     from deadpan.streams.forwarding import Forwarder, accounted
     from deadpan.streams.kafka.cluster import Cluster
     from deadpan.streams.kafka.publisher import Publisher
     from deadpan.streams.replay.ordering import read_ordered
     from deadpan.streams.sources.account import Account
     from deadpan.streams.sources.files import list_files
+    from deadpan.streams.sources.live.addresses import open_listeners
     from deadpan.streams.sources.pacing import paced
     from deadpan.streams.sources.pipes import Pipe, is_pipe
     from deadpan.streams.sources.sample import Sample, live_dates
+    from deadpan.streams.sources.spooled import Reader
 
     list_files(paths)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    readers = [Pipe(path, reading) for path in paths if len(paths) == 1 and is_pipe(path)]
+    readers: list[Reader] = [*open_listeners(listening, Metrics())]
+    if readers and not all(map(is_pipe, paths)):
+        raise click.UsageError("Publish archives and live sources in separate commands.")
+    if readers:
+        log_as_json("info")
+    readers += [
+        Pipe(path, reading) for path in paths if is_pipe(path) and (readers or not paths[1:])
+    ]
     with Publisher(Cluster(kafka)) as publisher:
         account = Account(on_reject=publisher.send)
 
@@ -91,7 +107,7 @@ def publish(
 
 
 def _outboxes(spool_dir: Path | None, kafka: Kafka) -> Path:
-    """What was meant for one installation must never be sent to another."""
+    """What was meant for one installation is never sent to another. Cursors are kept here too."""
     destination = sha256(repr((kafka.broker, kafka.namespace)).encode()).hexdigest()[:16]
     return (spool_dir or state_folder() / "publish") / destination
 

@@ -8,6 +8,7 @@ from deadpan.cli.options import with_settings
 from deadpan.settings.daemon import Daemon, Data
 from deadpan.settings.discovery import Discovery
 from deadpan.settings.kafka import Kafka
+from deadpan.settings.listening import Listening
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
@@ -16,9 +17,10 @@ from deadpan.settings.web import Web
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[FILE|FOLDER|-]...", type=click.Path(path_type=Path))
-@with_settings(Data, Daemon, Web, Scoring, SecondReader, Kafka, Discovery, Reading)
+@with_settings(Listening, Data, Daemon, Web, Scoring, SecondReader, Kafka, Discovery, Reading)
 def run(
     paths: tuple[Path, ...],
+    listening: Listening,
     data: Data,
     daemon: Daemon,
     web: Web,
@@ -28,34 +30,42 @@ def run(
     discovery: Discovery,
     reading: Reading,
 ) -> None:
-    """Run the daemon, on growing files, on standard input or on Kafka.
+    """Run the daemon, on live services, growing files, standard input or Kafka.
 
     It stores verdicts, and serves the page, /metrics and /healthz. Stopped or killed, it goes on
     from where it was.
 
     \b
     Examples:
+        deadpan run --listen bluesky
         deadpan run feed.jsonl
         deadpan run --broker localhost:9092
     """
     only_updates = set(daemon.role) == {"updater"}
-    if paths and kafka.broker:
+    embedded = bool(paths or listening.listen)
+    if embedded and kafka.broker:
         raise click.UsageError(
-            "Give files or a broker, not both. `deadpan publish` sends files to a broker."
+            "Give inputs or a broker, not both. `deadpan publish` sends files and live sources "
+            "to a broker."
         )
-    if not (paths or kafka.broker or only_updates):
-        raise click.UsageError("Name files to follow, - for standard input, or a --broker.")
-    if paths and daemon.role and not {"worker", "recorder"} <= set(daemon.role):
+    if not (embedded or kafka.broker or only_updates):
+        raise click.UsageError(
+            "Name files to follow, - for standard input, a source to --listen to, or a --broker."
+        )
+    if embedded and daemon.role and not {"worker", "recorder"} <= set(daemon.role):
         raise click.UsageError("Without a broker, one process is both worker and recorder.")
 
     from deadpan.daemon.process import Process
     from deadpan.daemon.roles import run_embedded, run_updater
     from deadpan.streams.sources.inputs import open_source, spool_beside
+    from deadpan.streams.sources.live.addresses import open_listeners
 
     process = Process(data, daemon, web, scoring, discovery, second_reader=second_reader)
-    if paths:
+    if embedded:
         spool = spool_beside(process.database)
-        run_embedded(process, open_source(paths, reading, spool, follow=daemon.follow))
+        listeners = open_listeners(listening, process.metrics)
+        source = open_source(paths, reading, spool, follow=daemon.follow, readers=listeners)
+        run_embedded(process, source)
     elif only_updates:
         run_updater(process)
     else:

@@ -69,8 +69,9 @@ def read_feed(
     reading: Reading,
     start: Position | None = None,
     identical: IdenticalRows | None = None,
+    file: int | None = None,
 ) -> Iterator[list[Decoded]]:
-    """`read_arrivals`, for a caller that watches the feed itself."""
+    """`read_arrivals`, for a caller that watches the feed itself, and may know its `Post.file`."""
 
     def earlier() -> Iterator[tuple[list[Decoded], int]]:
         if start is not None and start.offset > 0 and feed.rereadable:
@@ -82,9 +83,15 @@ def read_feed(
                         return
 
     identical = identical or IdenticalRows()
-    file = zlib.crc32(bytes(feed.path.absolute())) if feed.rereadable else None
+    if file is None and feed.rereadable:
+        file = file_number(feed.path)
     for records in _decode_feed(feed, reading, start):
         yield [_in_file(each, file) for each in identical.distinct(records, feed.offset, earlier)]
+
+
+def file_number(path: Path) -> int:
+    """The `Post.file` of what is read from a path."""
+    return zlib.crc32(bytes(path.absolute()))
 
 
 def _in_file(record: Decoded, file: int | None) -> Decoded:

@@ -5,28 +5,36 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from urllib.parse import quote, unquote
 
-import msgspec
+from deadpan.streams.sources.spool import SPOOL_BOOKMARK, Spool
 
-from deadpan.streams.sources.spool import Spool
+_SUFFIX = ".bookmark"
 
 
 class Outbox:
-    """A folder with a spool, and the bookmarks that a daemon would keep in its database."""
+    """A spool, and the bookmarks that a daemon would keep in its database.
+
+    Services' cursors are shared with the outboxes beside it, since the next start may get another.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.spool = Spool(folder / "spool")
-        self._path = folder / "bookmarks"
-        self.bookmarks: dict[str, bytes] = {}
-        if self._path.exists() and (stored := self._path.read_bytes()):
-            self.bookmarks = msgspec.msgpack.decode(stored, type=dict[str, bytes])
+        self._folder = folder
+
+    def bookmarks(self) -> dict[str, bytes]:
+        files = [*self._folder.parent.glob(f"*{_SUFFIX}"), *self._folder.glob(f"*{_SUFFIX}")]
+        # A power cut may leave a file empty.
+        found = {unquote(file.stem): file.read_bytes() for file in files}
+        return {key: mark for key, mark in found.items() if mark}
 
     def save(self, bookmarks: Mapping[str, bytes]) -> None:
-        if bookmarks:
-            self.bookmarks |= bookmarks
-            draft = self._path.with_suffix(".new")
-            draft.write_bytes(msgspec.msgpack.encode(self.bookmarks))
-            draft.replace(self._path)
+        """The spool's own comes last, so that a kill in between only repeats a batch."""
+        for key in sorted(bookmarks, key=SPOOL_BOOKMARK.__eq__):
+            folder = self._folder if key == SPOOL_BOOKMARK else self._folder.parent
+            draft = self._folder / "draft"
+            draft.write_bytes(bookmarks[key])
+            draft.replace(folder / f"{quote(key, safe='')}{_SUFFIX}")
 
 
 @contextmanager

@@ -1,17 +1,18 @@
 """Matches the files that are there with the bookmarks of those that were, and notices a loss."""
 
 import os
+import secrets
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from uuid import uuid4
 
 import msgspec
 from msgspec.structs import replace
 
 from deadpan.records import Gap
 from deadpan.settings.reading import Reading
+from deadpan.streams.sources.arrivals import file_number
 from deadpan.streams.sources.fingerprints import Content, Fingerprint
 from deadpan.streams.sources.listing import Listed, Standing, list_inputs, name_of
 from deadpan.streams.sources.tail import ABANDONED_SECONDS, Bookmark, FileId, Tail, quiet_seconds
@@ -44,6 +45,7 @@ class Places:
         #: Inputs that are followed for the first time. Their earlier parts were not asked for.
         self._new = set(map(name_of, paths))
         self._known: list[tuple[str, Bookmark]] = []
+        self._numbers: set[int | None] = set()
         self._changes: dict[str, bytes] = {}
         self._gaps: list[Gap] = []
 
@@ -90,7 +92,7 @@ class Places:
         for identity in self.tails.keys() - self.listed.keys() - busy:
             self._follow_away(self.tails[identity])
         by_path = {mark.path: key for key, (mark, _) in self._lost.items()}
-        self._known = self._begun()
+        self._known, self._numbers = self._begun(), {mark.number for mark in marks}
         held = sum(tail.held for tail in self.tails.values())
         copying = False
         for identity, listed in self.listed.items():
@@ -171,10 +173,19 @@ class Places:
             if copying:
                 return False
             mark = Bookmark(modified=status.st_mtime, ignored=self._is_history(listed, status))
+            mark.number = self._number(listed)
             mark.note(Fingerprint.of(descriptor, status.st_size))
             mark.unread = bool(status.st_size) and not mark.ignored
-            tail.restart(mark, _KEY + uuid4().hex)
+            tail.restart(mark, _KEY + secrets.token_hex(16))
             return True
+
+    def _number(self, listed: Listed) -> int:
+        """A file that replaces another may count its posts from 1 again, so it is another file."""
+        name = name_of(listed.path)
+        successor = listed.origin == name or listed.standing != Standing.ASKED_FOR
+        successor = successor and listed.origin not in self._new
+        number = file_number(listed.path)
+        return secrets.randbits(32) if successor or number in self._numbers else number
 
     def _begun(self) -> list[tuple[str, Bookmark]]:
         """Bookmarks that a file may take over, the furthest first."""
@@ -192,7 +203,7 @@ class Places:
         return content.continues(mark.fingerprint) if mark.size else same_file
 
     def _take_over(self, tail: Tail, key: str, mark: Bookmark, descriptor: int) -> bool:
-        key = key if self._lost.pop(key, None) else _KEY + uuid4().hex
+        key = key if self._lost.pop(key, None) else _KEY + secrets.token_hex(16)
         mark = replace(mark)
         if not mark.fingerprint.fits(descriptor):  # It has been compressed.
             mark.note(Fingerprint.of(descriptor, os.fstat(descriptor).st_size))

@@ -22,7 +22,7 @@ SPOOL_BYTES = 16 * 2**20
 #: Once there is something, more is given this long to gather: a batch costs less than its posts.
 _GATHER_SECONDS = 0.03
 _RETRY_SECONDS = 0.5
-_BOOKMARK = "spool"
+SPOOL_BOOKMARK = "spool"
 _LENGTH_BYTES = 4
 
 
@@ -68,9 +68,13 @@ class Spool:
     def __bool__(self) -> bool:
         return bool(self._segments)
 
+    @property
+    def full(self) -> bool:
+        return self._bounded and self._bytes >= SPOOL_BYTES
+
     def resume(self, bookmarks: Mapping[str, bytes]) -> dict[str, bytes]:
         """Take up what an earlier run left. Returns the bookmarks as they will be after it."""
-        self._last = stored = int(bookmarks.get(_BOOKMARK, b"0"))
+        self._last = stored = int(bookmarks.get(SPOOL_BOOKMARK, b"0"))
         later = dict(bookmarks)
         left = self._prefix.parent.glob(f"{glob.escape(self._prefix.name)}.[0-9]*")
         for path in sorted(left):
@@ -88,7 +92,7 @@ class Spool:
     def wait_for_room(self) -> None:
         """Call it before reading, so that nothing which was read is kept waiting in memory."""
         with self._changed:
-            self._changed.wait_for(lambda: self._bytes < SPOOL_BYTES or not self._bounded)
+            self._changed.wait_for(lambda: not self.full)
 
     def lift_limit(self) -> None:
         """Let inputs hand over their last."""
@@ -133,7 +137,7 @@ class Spool:
                     arrivals.gaps.append(each)
                 else:
                     arrivals.records.append(each[0] if isinstance(each, tuple) else each)
-        arrivals.bookmarks[_BOOKMARK] = b"%d" % segment.number
+        arrivals.bookmarks[SPOOL_BOOKMARK] = b"%d" % segment.number
         return arrivals
 
     def acknowledge(self) -> None:

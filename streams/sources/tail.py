@@ -51,6 +51,8 @@ class Bookmark(Struct):
     rotated: bool = False
     #: It had been rotated before its origin was first followed, so it was not asked for.
     ignored: bool = False
+    #: Its posts' `Post.file`, which must outlast a new name.
+    number: int | None = None
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -160,7 +162,7 @@ class Tail:
         with Snapshot(descriptor, mark.fingerprint) as file, suppress(StoppedError):
             wait = (lambda: False) if growing else None
             feed = FileFeed(self.path, file, self._reading.encoding, wait)
-            items = read_feed(feed, self._reading, mark.position, self._identical)
+            items = read_feed(feed, self._reading, mark.position, self._identical, mark.number)
             for number, records in enumerate(items):
                 position = feed.position
                 if number == 0:

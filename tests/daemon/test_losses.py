@@ -94,3 +94,13 @@ def test_a_long_run_of_rejects_stops_the_daemon_and_loses_nothing(start, feed):
     daemon = start("run", feed, *FLAGS, "--no-follow", "--max-rejects", 0)
     assert daemon.wait() == 0
     assert (daemon.stored(), daemon.query("SELECT count(*) FROM rejects")) == (2, [(2500,)])
+
+
+def test_a_writer_may_number_each_rotation_from_one(start, feed):
+    append(feed, [{"id": "1", "text": "The first file's post."}])
+    daemon = start("run", feed, *FLAGS)
+    daemon.until_stored(1)
+    feed.rename(feed.with_suffix(".jsonl.1"))
+    append(feed, [{"id": "1", "text": "Quite another post."}])
+    daemon.until_stored(2)
+    assert daemon.metric("repeats_total") == 0

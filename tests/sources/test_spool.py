@@ -95,7 +95,7 @@ def fifo(tmp_path):
 def test_a_publisher_that_is_stopped_sends_all_that_was_written(fifo, tmp_path):
     stop = Event()
     assert forward(Broker(stop.set), [fifo], tmp_path / "out", stop) == [*range(3000), Reject]
-    assert not list(tmp_path.glob("out/*/spool*"))
+    assert not list(tmp_path.glob("out/*/spool.0*"))
 
 
 def test_what_a_broker_did_not_take_is_sent_by_the_next_publisher(fifo, tmp_path):

@@ -193,7 +193,7 @@ class Linker:
 
     def _awaited(self, post: Post) -> str | None:
         """The key of the ancestor that must come first."""
-        awaited = prior_id(post)
+        awaited = None if post.sought else prior_id(post)
         if awaited is None or self._is_linked(post.source, awaited, post.file):
             return None
         embedded = {turn.id: turn for turn in post.embedded}
