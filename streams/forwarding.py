@@ -11,7 +11,7 @@ from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.outbox import Outbox, abandoned_outboxes, own_outbox
 from deadpan.streams.sources.pacing import Pace
 from deadpan.streams.sources.source import Record
-from deadpan.streams.sources.spooled import Reader, Spooled
+from deadpan.streams.sources.spooled import Feeder, Spooled
 
 _WAIT_SECONDS = 0.25
 
@@ -41,15 +41,15 @@ class Forwarder:
         self._pace = Pace(rate)
         self._stop = stop
 
-    def run(self, readers: Sequence[Reader], folder: Path) -> None:
-        """Until the readers end or `stop` is set. What earlier runs left in `folder` goes first."""
+    def run(self, feeders: Sequence[Feeder], folder: Path) -> None:
+        """Until the feeders end or `stop` is set. What earlier runs left in `folder` goes first."""
         with own_outbox(folder) as outbox:
             for abandoned in abandoned_outboxes(folder):
                 self._forward([], abandoned)
-            self._forward(readers, outbox)
+            self._forward(feeders, outbox)
 
-    def _forward(self, readers: Sequence[Reader], outbox: Outbox) -> None:
-        source = Spooled(readers, outbox.spool)
+    def _forward(self, feeders: Sequence[Feeder], outbox: Outbox) -> None:
+        source = Spooled(feeders, outbox.spool)
         source.resume(outbox.bookmarks())
         try:
             while not (source.ended or self._stop.is_set()):

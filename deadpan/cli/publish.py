@@ -51,9 +51,7 @@ def publish(
     if not kafka.broker:
         raise click.UsageError("Name the broker with --broker HOST:PORT.")
     if bool(paths or listening.listen) == sample:
-        raise click.UsageError(
-            "Name files, - for standard input, --listen or --sample."
-        )
+        raise click.UsageError("Name files, - for standard input, --listen or --sample.")
 
     import logging
     from contextlib import suppress
@@ -70,29 +68,30 @@ def publish(
     from deadpan.streams.sources.pacing import paced
     from deadpan.streams.sources.pipes import Pipe, is_pipe
     from deadpan.streams.sources.sample import Sample, live_dates
-    from deadpan.streams.sources.spooled import Reader
+    from deadpan.streams.sources.spooled import Feeder
 
     list_files(paths)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    readers: list[Reader] = [*open_listeners(listening, Metrics())]
-    if readers and not all(map(is_pipe, paths)):
+    feeders: list[Feeder] = [*open_listeners(listening, Metrics())]
+    if feeders and not all(map(is_pipe, paths)):
         raise click.UsageError("Publish archives and live sources in separate commands.")
-    if readers:
+    if feeders:
         log_as_json("info")
-    readers += [
-        Pipe(path, reading) for path in paths if is_pipe(path) and (readers or not paths[1:])
+    feeders += [
+        Pipe(path, reading) for path in paths if is_pipe(path) and (feeders or not paths[1:])
     ]
     with Publisher(Cluster(kafka)) as publisher:
         account = Account(on_reject=publisher.send)
 
         def report(gap: Gap) -> None:
             click.echo(f"Input was lost from {gap.input}: {gap.reason}", err=True)
+            publisher.report_gap(gap)
 
         try:
-            if readers:
+            if feeders:
                 forwarder = Forwarder(publisher, account, report, rate, _stop_on_signal())
-                forwarder.run(readers, _outboxes(spool_dir, kafka))
+                forwarder.run(feeders, _outboxes(spool_dir, kafka))
             elif sample:
                 with suppress(KeyboardInterrupt):
                     posts = Sample().records(live_dates(rate or _SAMPLE_RATE))

@@ -64,7 +64,7 @@ def run(
     if embedded:
         spool = spool_beside(process.database)
         listeners = open_listeners(listening, process.metrics)
-        source = open_source(paths, reading, spool, follow=daemon.follow, readers=listeners)
+        source = open_source(paths, reading, spool, follow=daemon.follow, feeders=listeners)
         run_embedded(process, source)
     elif only_updates:
         run_updater(process)

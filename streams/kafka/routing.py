@@ -14,6 +14,9 @@ from deadpan.streams.pipeline.linking.linker import Step
 #: Messages by topic and partition.
 Outputs = Mapping[tuple[str, int], Iterable[Message]]
 
+#: Sources whose posts may be in any partition, so that a removal must go to all.
+_SPREAD = ("reddit", "bluesky", "twitter")
+
 
 def partition_of(key: str, partitions: int) -> int:
     """Part of the stored format: changing it would part threads from their state."""
@@ -23,14 +26,14 @@ def partition_of(key: str, partitions: int) -> int:
 def state_partitions(record: Post | Notice, partitions: int) -> Sequence[int]:
     """Where the state of a record's thread is. The first partition passes a post on.
 
-    Reddit names the thread in every post, so it is spread by thread. Tweets, statuses and delete
-    notices may name none, so each other source has one partition, which finds threads by
-    following parents. Only linking is confined by this; scoring is spread by post.
+    Reddit names the thread in every post, so it is spread by thread, and so is what a listener
+    has heard from Bluesky or X. Any other post is linked in one partition for its source, since it
+    may name no thread, or quote a post of another. Scoring is spread by post.
     """
-    if record.source != "reddit":
-        return [partition_of(record.source, partitions)]
-    if isinstance(record, Notice):
+    if isinstance(record, Notice) and record.source in _SPREAD:
         return range(partitions)
+    if isinstance(record, Notice) or record.source != "reddit":
+        return [partition_of(wire.heard_thread(record) or record.source, partitions)]
     if record.thread_id is not None and record.thread_id.startswith("t3_"):
         return [partition_of(record.thread_id, partitions)]
     home = partition_of(record.source, partitions)
@@ -131,6 +134,6 @@ class _Recorded:
 
 
 def _removes_from_any_thread(post: Post) -> bool:
-    """Whether it says that a Reddit comment is gone, but not which thread's state has it."""
+    """Whether it says that a post is gone, but not which thread's state has it."""
     threadless = not (post.thread_id or post.id).startswith("t3_")
-    return post.source == "reddit" and (post.status == "deleted" or post.erased) and threadless
+    return post.source in _SPREAD and (post.status == "deleted" or post.erased) and threadless

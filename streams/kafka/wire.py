@@ -78,9 +78,18 @@ _REFERENCES = msgspec.json.Decoder(References)
 _NOTICE = msgspec.json.Decoder(Notice)
 
 
+def heard_thread(record: Post | Notice) -> str | None:
+    """The thread of a post that names one and brings its ancestors, and so needs no other's."""
+    if not (isinstance(record, Post) and record.sought):
+        return None
+    if record.source == "bluesky":
+        return post_name(record.thread_id or record.id)
+    return record.thread_id if record.source == "twitter" else None
+
+
 def published(record: Post | Notice) -> Message:
     """A record that `deadpan publish` has decoded, keyed so that a thread keeps its order."""
-    key = record.source
+    key = heard_thread(record) or record.source
     if isinstance(record, Post) and key == "reddit":
         key = record.thread_id or (record.id if record.id.startswith("t3_") else key)
     return Message(key.encode(), _json(record), [])

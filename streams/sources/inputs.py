@@ -8,7 +8,7 @@ from deadpan.streams.sources.following import FollowedFiles
 from deadpan.streams.sources.pipes import Pipe, is_pipe
 from deadpan.streams.sources.source import Arrivals, Source
 from deadpan.streams.sources.spool import Spool
-from deadpan.streams.sources.spooled import Reader, Spooled
+from deadpan.streams.sources.spooled import Feeder, Spooled
 
 _TURN_SECONDS = 0.05
 
@@ -24,10 +24,10 @@ def open_source(
     spool: Spool,
     *,
     follow: bool,
-    readers: Sequence[Reader] = (),
+    feeders: Sequence[Feeder] = (),
 ) -> Source:
     """What an earlier run left in the spool comes too. Raises `DeadpanError` for a missing file."""
-    spooled = Spooled([*(Pipe(path, reading) for path in paths if is_pipe(path)), *readers], spool)
+    spooled = Spooled([*(Pipe(path, reading) for path in paths if is_pipe(path)), *feeders], spool)
     if files := [path for path in paths if not is_pipe(path)]:
         return _Together(spooled, FollowedFiles(files, reading, follow=follow))
     return spooled

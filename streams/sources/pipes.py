@@ -32,7 +32,7 @@ def is_pipe(path: Path) -> bool:
 
 
 class Pipe:
-    """A `Reader` of standard input or a named pipe."""
+    """A `Feeder` of standard input or a named pipe."""
 
     def __init__(self, path: Path, reading: Reading) -> None:
         self._path = path

@@ -11,7 +11,7 @@ from deadpan.streams.sources.spool import Spool
 _STOP_SECONDS = 4.0
 
 
-class Reader(Protocol):
+class Feeder(Protocol):
     """An input that cannot be read twice."""
 
     def read(self, spool: Spool, bookmarks: Mapping[str, bytes], stop: Event) -> None:
@@ -22,7 +22,7 @@ class Reader(Protocol):
 
 
 class Generated:
-    """A `Reader` of made-up records."""
+    """A `Feeder` of made-up records."""
 
     def __init__(self, records: Iterable[Record]) -> None:
         self._records = records
@@ -39,20 +39,20 @@ class Generated:
 
 
 class Spooled:
-    """A `Source` that ends when all its readers have, or one has failed."""
+    """A `Source` that ends when all its feeders have, or one has failed."""
 
-    def __init__(self, readers: Sequence[Reader], spool: Spool) -> None:
-        self._readers = readers
+    def __init__(self, feeders: Sequence[Feeder], spool: Spool) -> None:
+        self._feeders = feeders
         self._spool = spool
         self._stop = Event()
         self._threads: list[Thread] = []
-        self._finished: list[Reader] = []
+        self._finished: list[Feeder] = []
         self._cut_short = False
         self._failure: Exception | None = None
 
     @property
     def ended(self) -> bool:
-        done = len(self._finished) == len(self._readers) and not self._cut_short
+        done = len(self._finished) == len(self._feeders) and not self._cut_short
         return (done or self.failed) and not self._spool
 
     @property
@@ -61,8 +61,8 @@ class Spooled:
 
     def resume(self, bookmarks: Mapping[str, bytes]) -> None:
         latest = self._spool.resume(bookmarks)
-        for reader in self._readers:
-            thread = Thread(target=self._read, args=[reader, latest], name="reader", daemon=True)
+        for feeder in self._feeders:
+            thread = Thread(target=self._read, args=[feeder, latest], name="feeder", daemon=True)
             self._threads.append(thread)
             thread.start()
 
@@ -73,11 +73,11 @@ class Spooled:
         self._spool.acknowledge()
 
     def problems(self) -> list[str]:
-        found = (self._spool.problem, *(reader.problem() for reader in self._readers))
+        found = (self._spool.problem, *(feeder.problem() for feeder in self._feeders))
         return [problem for problem in found if problem]
 
     def stop(self) -> None:
-        self._cut_short |= len(self._finished) < len(self._readers)
+        self._cut_short |= len(self._finished) < len(self._feeders)
         self._stop.set()
         self._spool.lift_limit()
         deadline = time.monotonic() + _STOP_SECONDS
@@ -89,10 +89,10 @@ class Spooled:
         if self._failure:
             raise self._failure
 
-    def _read(self, reader: Reader, bookmarks: Mapping[str, bytes]) -> None:
+    def _read(self, feeder: Feeder, bookmarks: Mapping[str, bytes]) -> None:
         try:
-            reader.read(self._spool, bookmarks, self._stop)
+            feeder.read(self._spool, bookmarks, self._stop)
         except Exception as error:
             self._failure = self._failure or error
-        self._finished.append(reader)
+        self._finished.append(feeder)
         self._spool.wake()

@@ -69,9 +69,9 @@ class Broker:
         self.queued = []
 
 
-def forward(broker, readers, folder, stop=None):
+def forward(broker, feeders, folder, stop=None):
     account = Account(on_reject=broker.send)
-    Forwarder(broker, account, broker.send, None, stop or Event()).run(readers, folder)
+    Forwarder(broker, account, broker.send, None, stop or Event()).run(feeders, folder)
     return [int(each.id) if isinstance(each, Post) else type(each) for each in broker.safe]
 
 

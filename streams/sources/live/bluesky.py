@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -127,7 +127,7 @@ class Bluesky(Service):
         return Gap("expired", self.name, reason, first.time, min(resumed.time, first.time))
 
 
-def _time_of(event: dict[str, Any]) -> float | None:
+def _time_of(event: Mapping[str, Any]) -> float | None:
     """When the server saw an event, which is what a cursor of time is compared with."""
     if type(micros := event.get("time_us")) is int and 0 < micros < 10**17:
         return micros / 1e6

@@ -44,7 +44,7 @@ class Outage(NamedTuple):
 
 
 class Listener:
-    """A `Reader`, and its service's `Outlet`. Any thread may read `name` and `outage`."""
+    """A `Feeder`, and its service's `Outlet`. Any thread may read `name` and `outage`."""
 
     def __init__(
         self, service: Service, interest: Interest, silence: float | None, metrics: Metrics

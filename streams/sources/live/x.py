@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -95,7 +95,7 @@ class X(Service):
             body = {"add": [{"value": value, "tag": tag} for value, tag in new.items()]}
             answer = _as_object(await client.call(url, {}, self._rule_calls, body=body))
             for rule in parts(answer, "data"):
-                new.pop(rule.get("value"), None)
+                new.pop(str(rule.get("value")), None)
         refused = ", ".join(tag.removeprefix(_TAG) for tag in new.values())
         self.problem = f"X does not accept the rule for {refused}" if refused else None
         self._rules_set = dict(wanted)
@@ -141,7 +141,7 @@ class X(Service):
                 holes += (Hole(start, now),)
         outlet.cursor = replace(cursor, time=now, holes=holes)
 
-    async def _rules(self, client: Client) -> list[dict[str, Any]]:
+    async def _rules(self, client: Client) -> list[Mapping[str, Any]]:
         answer = await client.call(self._api / _STREAM / "rules", {}, self._rule_calls)
         return parts(_as_object(answer), "data")
 
