@@ -18,6 +18,10 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 300.0
 #: So many failures in a row are an outage: fewer if the reader has never been heard from.
 _OUTAGE, _OUTAGE_AT_FIRST = 8, 5
 _TRIES = 3
+#: Longer than the minute by which services count their rate limits.
+_LEAST_PATIENCE = 120.0
+#: A reader that was overloaded gets one more call at a time after so many answers.
+_ANSWERS_TO_WIDEN = 20
 
 
 class Budget(Protocol):
@@ -56,11 +60,12 @@ class Caller:
         self.last_failure: Failure | None = None
         self._budget = budget
         self._parallel = settings.reader_parallel
-        self._patience = 2 * settings.reader_timeout_seconds
+        self._room = float(self._parallel)
+        self._patience = max(2 * settings.reader_timeout_seconds, _LEAST_PATIENCE)
         self._in_hand: dict[Future[Any], tuple[int, float]] = {}
         self._heard = False
         self._failures = 0
-        self._failing_since = 0.0
+        self._failing_since = self._failed_at = 0.0
         self._resume_at = 0.0
 
     @property
@@ -80,7 +85,7 @@ class Caller:
     @property
     def ready(self) -> bool:
         """Whether to send now. A reader that is untried or failing gets one call at a time."""
-        room = self._parallel if self._heard and not self.failing else 1
+        room = int(self._room) if self._heard and not self.failing else 1
         return self.in_hand < room and not self.pause
 
     @property
@@ -113,6 +118,7 @@ class Caller:
                 self._note(result, sent)
             else:
                 self._heard, self._failures = True, 0
+                self._room = min(self._room + 1 / _ANSWERS_TO_WIDEN, self._parallel)
         return results
 
     def close(self) -> None:
@@ -171,11 +177,16 @@ class Caller:
             self._budget.give_back()
         if failure.kind == "adapted":
             return
+        now = time.monotonic()
+        self._resume_at = max(self._resume_at, now + failure.retry_after)
+        if self._failures and sent < self._failed_at:
+            return  # Calls that were out together met the same fault.
         if not self._failures:
             self._failing_since = sent
-        self._failures += 1
+        self._failures, self._failed_at = self._failures + 1, now
+        if failure.kind in ("rate_limited", "timeout"):
+            self._room = max(1, self._room / 2)
         # A model may decline a few posts in a row and still be well.
         if failure.kind != "unusable" or self._failures >= _OUTAGE:
             pause = min(_FIRST_PAUSE * 2 ** min(self._failures - 1, 20), _LONGEST_PAUSE)
-            resume_at = time.monotonic() + max(pause, failure.retry_after)
-            self._resume_at = max(self._resume_at, resume_at)
+            self._resume_at = max(self._resume_at, now + pause)

@@ -97,6 +97,7 @@ class Client:
             "max_tokens": settings.reader_max_tokens,
         }
         self._refused: set[str] = set()
+        self._accepted = False
         # Only through a tunnel: a proxy could read anything else.
         tunnelled = self._url.scheme == "https" and not proxy_bypass(self._url.host or "")
         self._proxy = getproxies().get("https") if tunnelled else None
@@ -162,6 +163,7 @@ class Client:
             return Failure("error", f"The call broke off ({type(error).__name__}).")
         if response.status != 200:
             return self._failure(response, bytes(body), request)
+        self._accepted = True
         return self._answer(question, bytes(body))
 
     def _failure(
@@ -178,7 +180,8 @@ class Client:
             return Failure("refused", f"{said}. {_ADVICE[status]}")
         if status not in (400, 413, 422):
             return Failure("error", f"{said}.", wait)
-        for name in _OPTIONAL:
+        # Once the parameters have passed, such a word can only be an echo of the request.
+        for name in () if self._accepted else _OPTIONAL:
             if name in request and name.encode() in body:
                 self._refused.add(name)
                 return Failure("adapted", f"It does not take {name}, which is now left out.")

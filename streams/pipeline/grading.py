@@ -80,7 +80,7 @@ class Grading:
         if caller.in_hand:
             self._collect()
             return True
-        if last_round and (nothing_to_send or caller.is_out):
+        if last_round and (caller.is_out or (nothing_to_send and not self._waiting.retrying)):
             self._finished.set()
         return not self._waiting.complete
 

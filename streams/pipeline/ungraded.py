@@ -31,6 +31,11 @@ class Ungraded:
     def __len__(self) -> int:
         return len(self._ready) + len(self._taken)
 
+    @property
+    def retrying(self) -> bool:
+        """Whether a post that has failed only once is about to be tried again."""
+        return any(self._delays[seq] == _FIRST_DELAY for seq in self._due)
+
     def refresh(self) -> int:
         """Take in some of what has been stored, and what is due again. Returns the rows passed."""
         now = time.monotonic()
@@ -73,6 +78,5 @@ class Ungraded:
 
     def put_off(self, seq: int) -> None:
         """It may be the cause of its failure, so it waits longer each time."""
-        delay = self._delays.get(seq, _FIRST_DELAY)
-        self._due[seq] = time.monotonic() + delay
-        self._delays[seq] = min(8 * delay, _LONGEST_DELAY)
+        delay = min(8 * self._delays.get(seq, 0) or _FIRST_DELAY, _LONGEST_DELAY)
+        self._due[seq], self._delays[seq] = time.monotonic() + delay, delay

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from deadpan.identity import PostKey, author_name
+from deadpan.identity import PostKey, author_name, post_name
 from deadpan.reader.grading import Grader
 from deadpan.records import Notice, References, Turn, Verdict
 from deadpan.store import Store
@@ -65,6 +65,9 @@ class Stretches:
         priors = [prior for batch in held for prior in batch.priors]
         high = [place for place, verdict in enumerate(verdicts) if self._grader.wants(verdict)]
         own = {at: _keys(verdicts[at].source, verdicts[at]) for at in high}
+        ties = {(each.source, each.id): each for batch in held for each in batch.references}
+        for at in high:
+            own[at] |= _ties(ties.get((verdicts[at].source, post_name(verdicts[at].id))))
         above = {at: _keys(verdicts[at].source, priors[at]) for at in high}
         gone = (
             self._store.erased(set().union(*own.values(), *above.values())) if self._store else ()
@@ -94,3 +97,12 @@ def _keys(source: str, post: Verdict | Turn | None) -> set[PostKey]:
     if post is None:
         return set()
     return {(source, name) for name in (post.id, post.author and author_name(post.author)) if name}
+
+
+def _ties(references: References | None) -> set[PostKey]:
+    """Its other ids, and the post that it repeats."""
+    if references is None:
+        return set()
+    author = references.repost_author and author_name(references.repost_author)
+    names = (*references.aliases, references.repost_of, author)
+    return {(references.source, name) for name in names if name}

@@ -1,5 +1,6 @@
 import json
 import socket
+import threading
 from contextlib import closing
 from email.utils import formatdate
 
@@ -184,6 +185,19 @@ def test_passing_faults_lose_nothing(server):
     caller = caller_of(server.url)
     assert caller.ask_all(questions(6)) == [3] * 6
     assert caller.calls == len(server.requests) == 11
+
+
+def test_calls_that_fail_together_are_one_fault(server):
+    together = threading.Barrier(12)
+
+    def fail_once_all_are_out(_data):
+        if len(server.requests) in range(2, 14):
+            together.wait(300)
+            return Reply(503)
+        return graded(3)
+
+    server.answer = fail_once_all_are_out
+    assert caller_of(server.url, reader_parallel=12).ask_all(questions(20)) == [3] * 20
 
 
 def test_failed_calls_are_paid_for(server):

@@ -106,6 +106,14 @@ def test_a_post_that_always_fails_holds_up_no_other(server, start, tmp_path):
     assert len(daemon.query(GRADED)) == 18
 
 
+def test_a_daemon_whose_input_ends_outwaits_a_passing_fault(server, start, tmp_path):
+    server.script = [Reply(503)]
+    append(tmp_path / "feed.jsonl", POSTS[:2])
+    daemon = start("--no-follow")
+    assert daemon.wait() == 0
+    assert len(daemon.query(GRADED)) == 2
+
+
 def test_a_recorder_grades_what_comes_through_kafka(server, mock_site):  # noqa: F811
     mock_site.send([tweet(1, "The lift is broken."), tweet(2, "What lovely news.", parent=1)])
     daemon = mock_site.start("daemon", "--reader", server.url, "--reader-above=0")
