@@ -6,14 +6,12 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, Protocol, TypeVar
 
-from deadpan.reader.client import Client, Failure
+from deadpan.reader.failures import BLAMELESS, Failure
 from deadpan.reader.questions import Question
 from deadpan.settings.reader import SecondReader
 
 T = TypeVar("T")
 
-#: Failures that say nothing against the question, which keeps its place.
-BLAMELESS = ("unreachable", "rate_limited", "adapted", "refused")
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.5, 300.0
 #: So many failures in a row are an outage: fewer if the reader has never been heard from.
 _OUTAGE, _OUTAGE_AT_FIRST = 8, 5
@@ -54,6 +52,8 @@ class Caller:
     """Keeps the calls in hand, each under a number of its user's choosing. For one thread."""
 
     def __init__(self, settings: SecondReader, budget: Budget) -> None:
+        from deadpan.reader.client import Client  # aiohttp is slow to import, and few need it.
+
         self.client = Client(settings)
         #: The requests that may have reached the server.
         self.calls = 0

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from threading import Thread
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, TypeVar
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
@@ -19,13 +19,11 @@ import msgspec
 from yarl import URL
 
 from deadpan.errors import DeadpanError
+from deadpan.reader.failures import Failure
 from deadpan.reader.questions import Question
 from deadpan.settings.reader import SecondReader
 
 T = TypeVar("T")
-FailureKind = Literal[
-    "unreachable", "rate_limited", "adapted", "timeout", "error", "refused", "unusable"
-]
 
 _PATH = "/chat/completions"
 _ANSWER_BYTES = 1 << 20
@@ -39,19 +37,6 @@ _ADVICE = {
     404: "Check --reader-model, and that --reader ends as the API's base does, often in /v1.",
     405: "Check that --reader ends as the API's base does, often in /v1.",
 }
-
-
-class Failure(NamedTuple):
-    """Why a call gave no answer.
-
-    `refused` will last until the settings change, and `unusable` may be due to this one question.
-    After `adapted`, the next request is spelt as this server wants it.
-    """
-
-    kind: FailureKind
-    reason: str
-    #: The seconds for which the server asked to be left alone.
-    retry_after: float = 0.0
 
 
 class _Part(msgspec.Struct):

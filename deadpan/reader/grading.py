@@ -141,8 +141,8 @@ class Grader:
         """What was graded and what it cost, for people."""
         return (
             f"The reader graded {self.graded} of the {self.eligible} posts that scored "
-            f"{self.above:g} or more, in {self.caller.calls} calls. "
-            f"Its budget has {max(0, self.budget.left)} left."
+            f"{self.above:g} or more. "
+            f"Calls: {self.caller.calls} made, {max(0, self.budget.left)} left in the budget."
         )
 
     def problem(self) -> str | None:

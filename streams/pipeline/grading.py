@@ -8,8 +8,8 @@ from threading import Event
 from typing import get_args
 
 from deadpan.metrics import Metrics
-from deadpan.reader.calls import BLAMELESS, Caller
-from deadpan.reader.client import Failure, FailureKind
+from deadpan.reader.calls import Caller
+from deadpan.reader.failures import BLAMELESS, Failure, FailureKind
 from deadpan.reader.grading import may_send, with_grade
 from deadpan.reader.rubric import sarcasm_question
 from deadpan.records import Verdict
