@@ -185,7 +185,7 @@ def health() -> Dashboard:
             ).span(8),
             chart(
                 "Gaps in the input",
-                {"{{kind}}": "sum by (kind) (deadpan_gaps_total) > 0"},
+                {"{{kind}}": "sum by (kind) (deadpan_gaps_total)"},
                 "none",
                 "Times that posts were lost, or may have been, since each process started.",
             ).span(8),

@@ -46,6 +46,7 @@ class Places:
         self._new = set(map(name_of, paths))
         self._known: list[tuple[str, Bookmark]] = []
         self._numbers: set[int | None] = set()
+        self._copying = False
         self._changes: dict[str, bytes] = {}
         self._gaps: list[Gap] = []
 
@@ -65,7 +66,7 @@ class Places:
     @property
     def unsettled(self) -> bool:
         """Whether a rotation seems to be under way, so that it is worth looking again soon."""
-        return bool(self._lost) or any(tail.key is None for tail in self.tails.values())
+        return bool(self._lost) or self._copying
 
     def news(self) -> tuple[dict[str, bytes], list[Gap]]:
         """The bookmarks that have changed and the gaps that were found since the last call."""
@@ -115,6 +116,7 @@ class Places:
             elif listed.standing == Standing.NEIGHBOUR:
                 self.tails.pop(identity).release()
         self._new = set()
+        self._copying = copying
         if not (copying or self.problems):
             self._give_up()
 
@@ -242,6 +244,17 @@ class Places:
                     return os.fstat(file.fileno())
         return None
 
+    def _has_copy(self, mark: Bookmark) -> bool:
+        """Any file continues one that was empty, so there a later rotation must do as proof."""
+        if mark.size:
+            return self._continuation(mark) is not None
+        others = (tail.mark for tail in self.tails.values())
+        since = mark.modified or 0
+        return any(
+            other.origin == mark.origin and other.rotated and (other.modified or 0) >= since
+            for other in others
+        )
+
     def _give_up(self) -> None:
         """Forget the files that have not turned up, and say which may have held unread posts."""
         taken = {name_of(listed.path) for listed in self.listed.values()}
@@ -252,7 +265,7 @@ class Places:
             self._changes[key] = b""
             # A file that was read to its end may have grown, if a writer still had its name.
             written = not mark.rotated and (mark.path == mark.origin or mark.path in taken)
-            if mark.size and (mark.unread or written) and not self._continuation(mark):
+            if (mark.unread or written) and not self._has_copy(mark):
                 in_place = any(inode == mark.inode for _, inode in self.listed)
                 self._gaps.append(_gap(mark, "truncated" if in_place else "rotated"))
 
@@ -262,7 +275,7 @@ def _gap(mark: Bookmark, kind: str) -> Gap:
     lost = "Its last part was never read" if mark.unread else "Any last posts in it were not read"
     reason = (
         f"The file was {what}, and no copy was found beside it. {lost}. "
-        "If you have a copy, `deadpan replay` can add it to the database."
+        "If you have a copy, replay it into the database."
     )
     now = time.time()
     return Gap(kind, mark.path, reason, now, mark.modified and min(mark.modified, now))

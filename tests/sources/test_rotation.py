@@ -235,3 +235,15 @@ def test_a_bookmark_of_format_1_is_resumed(path):
     rotate(path)
     append(path, plain(4))
     expect(Follower(path, bookmarks=bookmarks), 3, 4)
+
+
+def test_an_empty_file_that_is_filled_and_moved_away_while_stopped_is_a_gap(path):
+    follower = Follower(path)
+    follower.glance()
+    follower.source.stop()
+    append(path, plain(1))
+    (path.parent / "old").mkdir()
+    path.rename(path.parent / "old" / "gone")
+    path.touch()
+    follower.restart()
+    assert follower.until(lambda: follower.gaps) == []

@@ -26,7 +26,6 @@ from deadpan.streams.sources.source import Record
 _DISORDER_SECONDS = 0.6
 #: The longest that a reply is held for a fetch, as under a rate limit.
 _PATIENCE_SECONDS = 10.0
-_GATHER_SECONDS = 0.1
 #: After this many failures in a row, replies no longer wait for the next try.
 _FAILURES_TO_GO_ON = 2
 _RETRIES = Backoff(0.25, 60)
@@ -108,7 +107,7 @@ class Ancestors:
         service = self._service
         while True:
             if len(self._wanted()) < max(1, service.lookup_size):
-                await asyncio.sleep(_GATHER_SECONDS)
+                await asyncio.sleep(service.gather_seconds)
             await asyncio.sleep(self._retry_at - time.monotonic())
             await service.lookups.wait()
             if ids := self._wanted()[: service.lookup_size]:

@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 class Mastodon(Service):
     """`address` is the server's, with `/tags/NAME` or `/public/local` for a narrower stream."""
 
+    gather_seconds = 0.5
     valid_id = re.compile(r"\w{1,40}", re.ASCII)
 
     def __init__(self, address: URL, token: str | None, fetch: bool) -> None:

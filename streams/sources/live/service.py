@@ -83,6 +83,8 @@ class Service(ABC):
     silence: ClassVar[float] = 75.0
     #: After a network's fault, an HTTP error and a 429, unless the answer names a time.
     backoffs: ClassVar = (Backoff(0.25, 60), Backoff(1, 120), Backoff(5, 300))
+    #: How long ids gather for one lookup. Longer where calls are scarce.
+    gather_seconds: ClassVar[float] = 0.1
     #: The ids that may be looked up. A post's author can make up its parent's.
     valid_id: ClassVar[Pattern[str]]
 

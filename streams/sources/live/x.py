@@ -35,6 +35,7 @@ class X(Service):
     name = "x"
     silence = 30.0
     backoffs = (Backoff(0.25, 16, doubles=False), Backoff(5, 320), Backoff(60, 960))
+    gather_seconds = 0.5
     valid_id = re.compile(r"[0-9]{1,19}")
 
     def __init__(
@@ -47,7 +48,7 @@ class X(Service):
             "or --x-token-file."
         )
         self.connections = Budget(50, 900, burst=25)
-        self.lookups = Budget(450, 900, burst=50)
+        self.lookups = Budget(900, 900, burst=100)
         self.lookup_size = 100 if fetch else 0
         self._searches = Budget(450, 900, burst=100)
         self._rule_calls = Budget(100, 900, burst=30)
