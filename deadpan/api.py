@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -79,8 +80,9 @@ class Analyzer:
     def sarcasm_rate(self, verdicts: Iterable[Verdict]) -> Estimate:
         """The share of this model's scored posts that are sarcastic, corrected for its errors."""
         calibration = self.engine.model.calibration
-        above = [each.sarcasm.score >= calibration.threshold for each in verdicts if each.sarcasm]
-        return calibration.estimate(sum(above), len(above))
+        scored = [(each.source, each.sarcasm.score) for each in verdicts if each.sarcasm]
+        found = Counter(source for source, score in scored if score >= calibration.threshold)
+        return calibration.estimate(found, len(scored))
 
     def _judge(self, conversations: Iterator[Conversation]) -> list[Verdict]:
         verdicts = []

@@ -78,7 +78,15 @@ class VerdictMetrics:
         self._false_alarm_rate = self._gauge(
             "sarcasm_false_positive_rate", "Share of other posts that reach it.", "model"
         )
+        self._line = [
+            self._gauge(f"sarcasm_estimate_{name}", help, "model", "source")
+            for name, help in (
+                ("slope", "What multiplies the share that reaches it, to estimate the true share."),
+                ("intercept", "What is then added."),
+            )
+        ]
         self._cut = float("inf")
+        self._model: tuple[str, Calibration] | None = None
 
     def set_model(self, version: str, calibration: Calibration) -> None:
         """Name the model whose verdicts are counted. Call it before `count`."""
@@ -86,6 +94,7 @@ class VerdictMetrics:
         self._threshold.labels(version).set(calibration.threshold)
         self._hit_rate.labels(version).set(calibration.true_positive_rate)
         self._false_alarm_rate.labels(version).set(calibration.false_positive_rate)
+        self._model = version, calibration
 
     def count(self, verdicts: Iterable[Verdict]) -> None:
         """Count a batch. A verdict that is passed twice is counted twice."""
@@ -112,6 +121,10 @@ class VerdictMetrics:
         for (counter, labels), amount in tally.items():
             counter.labels(*labels).inc(amount)
         for source, values in scores.items():
+            if self._model:
+                version, calibration = self._model
+                for gauge, value in zip(self._line, calibration.line(source), strict=True):
+                    gauge.labels(version, source).set(value)
             observe = self.scores.labels(source).observe
             for value in values:
                 observe(value)

@@ -1,31 +1,25 @@
 """From scores to rates: the flagging threshold, and a rate corrected for the model's errors."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Self
 
 import msgspec
 
 from deadpan.errors import DeadpanError
+from deadpan.models.stream_rates import Estimate, StreamRates, Z
+
+__all__ = ["Calibration", "Estimate"]
 
 FILE_NAME = "calibration.json"
-FORMAT = 1
+FORMAT = 2
 #: With fewer of either class, the error rates are too loose to correct anything.
 MIN_EXAMPLES = 20
 DEFAULT_FALSE_ALARM_RATE = 0.05
-_Z = 1.959964  # 95%, two-sided.
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 _Count = Annotated[int, msgspec.Meta(gt=0)]
-
-
-class Estimate(NamedTuple):
-    """A share of posts that are sarcastic, with its 95% interval."""
-
-    rate: float
-    low: float
-    high: float
 
 
 class _Header(msgspec.Struct):
@@ -45,6 +39,9 @@ class Calibration(msgspec.Struct, frozen=True):
     positives: _Count
     negatives: _Count
     format: int = FORMAT
+    #: From many graded streams, for a stream of which nothing is known. A calibration on the
+    #: user's own labels has none.
+    streams: StreamRates | None = None
 
     @classmethod
     def fit(
@@ -76,17 +73,20 @@ class Calibration(msgspec.Struct, frozen=True):
             )
         return cls(threshold, caught, false_alarms, len(sarcastic), len(ordinary))
 
-    def estimate(self, positives: float, total: float) -> Estimate:
-        """The true rate among `total` posts, of which `positives` scored at or above the threshold.
+    def estimate(self, found: Mapping[str, float], total: float) -> Estimate:
+        """The true rate among `total` posts. `found` counts, by source, those at the threshold.
 
-        The rate is Rogan and Gladen's (1978). The interval is Lang and Reiczigel's (2014), which
-        counts the uncertainty of the error rates as well as that of the sample.
+        Without `streams`, the rate is Rogan and Gladen's (1978). The interval is then Lang and
+        Reiczigel's (2014), which counts the uncertainty of the error rates and of the sample.
         """
         if total <= 0:
             return Estimate(0.0, 0.0, 1.0)
+        if self.streams:
+            return self.streams.estimate(found, total)
+        positives = sum(found.values())
         rate = _corrected(positives / total, self.true_positive_rate, self.false_positive_rate)
 
-        seen, seen_variance = _smoothed(positives, total, _Z**2 / 2)
+        seen, seen_variance = _smoothed(positives, total, Z**2 / 2)
         hits, hit_variance = _smoothed(self.true_positive_rate * self.positives, self.positives, 1)
         alarms, alarm_variance = _smoothed(
             self.false_positive_rate * self.negatives, self.negatives, 1
@@ -95,12 +95,19 @@ class Calibration(msgspec.Struct, frozen=True):
             return Estimate(_clip(rate), 0.0, 1.0)
         centre = _corrected(seen, hits, alarms)
         variance = seen_variance + centre**2 * hit_variance + (1 - centre) ** 2 * alarm_variance
-        margin = _Z * math.sqrt(variance) / (hits - alarms)
-        centre += 2 * _Z**2 * (centre * hit_variance - (1 - centre) * alarm_variance)
+        margin = Z * math.sqrt(variance) / (hits - alarms)
+        centre += 2 * Z**2 * (centre * hit_variance - (1 - centre) * alarm_variance)
         # Keep the interval's width when the rate is clipped, or it would claim certainty.
         low = min(centre - margin, rate, 1 - margin)
         high = max(centre + margin, rate, margin)
         return Estimate(_clip(rate), _clip(low), _clip(high))
+
+    def line(self, source: str) -> tuple[float, float]:
+        """The estimate for many posts, as a slope and an intercept on the share of positives."""
+        if self.streams:
+            return self.streams.per_flag(source), 0.0
+        gap = self.true_positive_rate - self.false_positive_rate
+        return 1 / gap, -self.false_positive_rate / gap
 
     def save(self, folder: Path) -> None:
         """Write `calibration.json` into a model folder."""

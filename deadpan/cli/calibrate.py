@@ -1,7 +1,5 @@
 """`deadpan calibrate`."""
 
-import shutil
-import tempfile
 from pathlib import Path
 
 import click
@@ -50,6 +48,7 @@ def calibrate(
 
     from deadpan.models.rates import Calibration
     from deadpan.models.sarcasm import load_model
+    from deadpan.models.training.sarcasm.folders import drafted
     from deadpan.streams.sources.labelled import read_examples
 
     if output and output.exists() and any(output.iterdir()):
@@ -65,20 +64,13 @@ def calibrate(
     fitted = Calibration.fit(scores, truth, false_alarms)
 
     if output:
-        # Built beside its place and then renamed, so that no half-copied model can be loaded.
-        output.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
-            draft = Path(scratch, "model")
-            draft.mkdir()
-            for path in filter(Path.is_file, model.folder.iterdir()):
-                shutil.copyfile(path, draft / path.name)
+        with drafted(output, filter(Path.is_file, model.folder.iterdir())) as draft:
             fitted.save(draft)
-            draft.replace(output)
     if as_json:
         click.echo(msgspec.json.encode(fitted))
         return
     rate = 0.05 * fitted.true_positive_rate + 0.95 * fitted.false_positive_rate
-    _, low, high = fitted.estimate(rate * 1e9, 1e9)
+    _, low, high = fitted.estimate({"": rate * 1e9}, 1e9)
     click.echo(
         f"Threshold {fitted.threshold:.4f} (was {model.calibration.threshold:.4f}) flags "
         f"{fitted.true_positive_rate:.1%} of {fitted.positives} sarcastic posts and "

@@ -25,6 +25,8 @@ _MEMBERS = {
     "cnn_lstm": "CNN-LSTM",
     "svm": "SVM",
     "mlp": "MLP",
+    "encoder": "encoder",
+    "judge": "judge",
 }
 _QUOTED_CHARACTERS = 70
 
@@ -37,7 +39,7 @@ _QUOTED_CHARACTERS = 70
     metavar="TEXT",
     help="A prior turn. Repeat it, oldest first; the last two are read.",
 )
-@click.option("--source", help="reddit or twitter. Otherwise it is guessed from the text.")
+@click.option("--source", help="Where it was posted, such as reddit or twitter.")
 @click.option("--json", "as_json", is_flag=True, help="Print the verdict, as replay would.")
 @with_settings(Scoring, SecondReader)
 def score(

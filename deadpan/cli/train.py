@@ -1,12 +1,19 @@
 """`deadpan train`: labelled posts in, a model folder out."""
 
+from __future__ import annotations
+
 import importlib.util
 import logging
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from deadpan.errors import DeadpanError
+
+if TYPE_CHECKING:
+    from deadpan.models.training.sarcasm.reading import Row
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
@@ -20,7 +27,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     default="default",
     show_default=True,
     metavar="NAME|FILE",
-    help="default, fast, paper or a TOML file. All but fast need the train extra.",
+    help="default, fast, paper, figlang or a TOML file.",
 )
 @click.option(
     "--data",
@@ -28,7 +35,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     help="The folder of the public sets that the recipe names. Without it, only FILES are used.",
 )
 @click.option("--encoder", metavar="NAME|FOLDER", help="A Hugging Face encoder to start from.")
-@click.option("--base", metavar="NAME|FOLDER", help="A model whose fine-tuned encoder to keep.")
+@click.option("--base", metavar="NAME|FOLDER", help="The model to adapt, if not the recipe's.")
 @click.option(
     "--work",
     type=_FOLDER,
@@ -44,49 +51,86 @@ def train(
     base: str | None,
     work: Path | None,
 ) -> None:
-    """Train a sarcasm model on labelled FILES, on public data, or on both.
+    """Adapt a sarcasm model to labelled FILES, or train one afresh.
 
-    If it is interrupted, the same command resumes it.
+    With FILES alone it adapts the shipped model, in seconds and without torch. With --data,
+    --encoder or another recipe it trains afresh, and the same command resumes it if it is
+    interrupted. Either way it compares the result with the shipped model on held-out labels.
 
     \b
-    deadpan train labels.csv --base default --output my-model
+    deadpan train labels.csv --output my-model
     deadpan train --recipe paper --data data --output paper-model
     """
     if not files and not data:
         raise click.UsageError("Give labelled FILES, --data, or both.")
+    if base and (data or encoder):
+        raise click.UsageError("--base adapts a model to FILES, and takes no --data or --encoder.")
     output = output.resolve()
     if output.exists() and any(output.iterdir()):
         raise DeadpanError(f"{output} is not empty. Name a new folder, or remove that one.")
     if work and work.resolve().is_relative_to(output):
         raise click.UsageError("--work must lie outside --output.")
 
-    from deadpan.models.sarcasm.model import load_model, model_folder
-    from deadpan.models.training.sarcasm import pipeline, plan, report
+    from deadpan.models.sarcasm.model import SHIPPED_NAMES
+
+    if base or (recipe_name in SHIPPED_NAMES and not data and not encoder):
+        _adapt(files, base or recipe_name, output)
+    else:
+        _train_afresh(files, recipe_name, data, encoder, output, work)
+
+
+def _adapt(files: Sequence[Path], base: str, output: Path) -> None:
+    from deadpan.models.sarcasm import load_model
+    from deadpan.models.training.sarcasm.adapting import adapt
+    from deadpan.streams.sources.labelled import read_labelled
+
+    comparison = adapt(load_model(base), read_labelled(files), output)
+    click.echo(comparison.table(base) + "\n")
+    if comparison.better:
+        click.echo(
+            f"The adapted model is better. Use it with --model {output}\n"
+            f"It keeps the threshold and error rates of {base}; `deadpan calibrate` refits them "
+            "on a random sample of other posts."
+        )
+    else:
+        click.echo(
+            f"Adapting is not clearly better, so keep using {base}. {output} is an unchanged copy "
+            "of it. More labels may help."
+        )
+
+
+def _train_afresh(
+    files: Sequence[Path],
+    recipe_name: str,
+    data: Path | None,
+    encoder: str | None,
+    output: Path,
+    work: Path | None,
+) -> None:
+    from deadpan.models.sarcasm import load_model
+    from deadpan.models.training.sarcasm import plan
     from deadpan.models.training.sarcasm.recipe import load_recipe
     from deadpan.models.training.sarcasm.stages import Stages
 
-    lender = model_folder(base) if base else None
-    recipe = plan.adapt(
-        load_recipe(recipe_name), public=bool(data), own=bool(files), encoder=encoder, base=lender
-    )
-    if recipe.ensemble and not all(
-        map(importlib.util.find_spec, ("torch", "transformers", "onnx"))
-    ):
-        raise DeadpanError(
-            "This recipe needs the train extra: pip install 'deadpan[train]'. "
-            "--recipe fast does not."
-        )
-    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
-    logging.getLogger(pipeline.__package__).setLevel(logging.INFO)
+    recipe = plan.fit(load_recipe(recipe_name), public=bool(data), own=bool(files), encoder=encoder)
     own = []
     if files:
         from deadpan.streams.sources.labelled import read_labelled
 
         own = read_labelled(files)
-    examples = plan.gather_examples(recipe, data or Path(), own)
-    samples = plan.gather_samples(recipe, data or Path())
+    if not all(map(importlib.util.find_spec, ("torch", "transformers", "onnx"))):
+        raise DeadpanError(
+            "Training afresh needs the train extra: pip install 'deadpan[train]'. Adapting the "
+            "shipped model to FILES does not."
+        )
+
+    from deadpan.models.training.sarcasm import pipeline, report
+
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%H:%M:%S")
+    logging.getLogger(pipeline.__package__).setLevel(logging.INFO)
+    examples = plan.gather_examples(recipe, data or Path(), own, read_archive)
     stages = Stages(work or output.with_name(f"{output.name}.work"))
-    trained = pipeline.train(recipe, examples, output, stages, samples, lender)
+    trained = pipeline.train(recipe, examples, output, stages)
     if not work:
         stages.clear()
 
@@ -98,5 +142,30 @@ def train(
     click.echo(
         f"\nAt a threshold of {calibration.threshold:.3f} it flags "
         f"{calibration.true_positive_rate:.0%} of sarcastic posts and "
-        f"{calibration.false_positive_rate:.1%} of others.\nUse it with --model {output}"
+        f"{calibration.false_positive_rate:.1%} of others."
     )
+    comparison = report.against(load_model(), trained, plan.OWN_SET.name)
+    if comparison:
+        click.echo(f"\n{comparison.table('default')}\n")
+    if comparison and not comparison.better:
+        click.echo(f"{output} is not clearly better on your labels, so keep using default.")
+    else:
+        click.echo(f"Use it with --model {output}")
+
+
+def read_archive(path: Path) -> Iterator[Row]:
+    """The posts of an archive that a recipe names, each with its prior turns."""
+    from deadpan.engine import exchange_of, status_of
+    from deadpan.models.training.sarcasm.reading import Row
+    from deadpan.settings.reading import Reading
+    from deadpan.streams.replay.linking import read_conversations
+    from deadpan.streams.sources.account import Account
+    from deadpan.streams.sources.files import list_files
+
+    rows = [
+        (each.post.id, Row(exchange_of(each), thread=each.thread_id))
+        for batch in read_conversations(list_files([path]), Reading(), Account())
+        for each in batch
+        if status_of(each.post) == "scored"
+    ]
+    return (row for _, row in sorted(rows, key=lambda pair: pair[0]))

@@ -62,8 +62,7 @@ def _intended(polarity: Polarity, was_flagged: bool, sarcastic: bool) -> float:
     literal, intended = polarity.literal, polarity.intended
     if sarcastic:
         return intended if intended < 0 else -max(abs(literal), intended, _MILD)
-    may_be_reversed = polarity.dimorphism > 0 or (was_flagged and literal > 0)
-    return literal if may_be_reversed and intended < min(literal, 0) else intended
+    return literal if was_flagged and intended < 0 < literal else intended
 
 
 class Grader:

@@ -80,8 +80,8 @@ class Queries:
             for community in self._selection.values("community") or [""]
         ]
         tallies = [Tally.of(parts) for parts in zip(*by_community, strict=True)]
-        for place, model, count in self._flags_beyond_scores("(at - :origin) / :step"):
-            tallies[place].positives_by[model] -= count
+        for place, model, source, count in self._flags_beyond_scores("(at - :origin) / :step"):
+            tallies[place].positives_by[model, source] -= count
         # A rare source would otherwise be sought among all the posts of the others.
         if busy := [p for p, tally in zip(self._periods, tallies, strict=True) if tally.scored]:
             self._busy = busy[0][0], busy[-1][1]
@@ -99,9 +99,9 @@ class Queries:
         names = [name for (name,) in contenders]
         totals = self._totals([(name, self._window.start, self._window.end) for name in names])
         tallies = dict(zip(names, totals, strict=True))
-        for name, model, count in self._flags_beyond_scores("coalesce(community, '')"):
+        for name, model, source, count in self._flags_beyond_scores("coalesce(community, '')"):
             if name in tallies:
-                tallies[name].positives_by[model] -= count
+                tallies[name].positives_by[model, source] -= count
         busiest = sorted(names, key=lambda name: -tallies[name].scored)[:limit]
         return {name: tallies[name] for name in busiest if tallies[name].scored}
 
@@ -115,8 +115,9 @@ class Queries:
         ]
         found = self._per_period(
             f"""SELECT json_array(count(*), total(flagged), total(dimorphism),
-                total(iif(asked.threshold, score >= asked.threshold, flagged)))
-            FROM (SELECT flagged, dimorphism, score FROM tags NOT INDEXED WHERE {_IN_PERIOD}
+                json_group_array(source)
+                    FILTER (WHERE iif(asked.threshold, score >= asked.threshold, flagged)))
+            FROM (SELECT flagged, dimorphism, score, source FROM tags NOT INDEXED WHERE {_IN_PERIOD}
                 {self._matching(FACETS)} AND model_version = asked.model
                 GROUP BY at, seq)""",
             [(*self._periods[n], model, self.calibrations[model].threshold) for n, model in asked],
@@ -131,7 +132,8 @@ class Queries:
             tally.flagged += int(flagged)
             tally.dimorphism += dimorphism
             if posts:
-                tally.scored_by[model], tally.positives_by[model] = posts, int(positives)
+                tally.scored_by[model] = posts
+                tally.positives_by.update((model, source) for source in positives)
         return tallies
 
     def kinds(self) -> list[list[int]]:
@@ -238,38 +240,40 @@ class Queries:
             for width, first, last in pieces(start, end)
         ]
         found = self._fetch(
-            7,
+            8,
             f"""{_asked("span", "name", "place")}
-            SELECT place, model_version, sum(posts), sum(scored), sum(flagged), sum(incomplete),
-                total(dimorphism)
+            SELECT place, model_version, source, sum(posts), sum(scored), sum(flagged),
+                sum(incomplete), total(dimorphism)
             FROM asked CROSS JOIN counts
             WHERE width = span AND community = name AND {_IN_PERIOD} {self._matching(("source",))}
-            GROUP BY place, model_version""",
+            GROUP BY place, model_version, source""",
             asked=as_json(tiles),
         )
         parts: defaultdict[int, list[Tally]] = defaultdict(list)
-        for place, model, posts, scored, flagged, incomplete, dimorphism in found:
+        for place, model, source, posts, scored, flagged, incomplete, dimorphism in found:
             part = Tally(posts, flagged, incomplete, dimorphism)
             parts[place].append(part)
             if scored:
-                part.scored_by[model], part.positives_by[model] = scored, flagged
+                part.scored_by[model], part.positives_by[model, source] = scored, flagged
                 if model not in self.calibrations:
                     self.calibrations[model] = self._store.calibration(model) or UNCORRECTED
         return [Tally.of(parts[place]) for place in range(len(asked))]
 
     def _flags_beyond_scores(self, group: str) -> list[list[Any]]:
-        """[group, model, flags less positives]. The error rates know no markers and no reader."""
+        """[group, model, source, flags less positives]. Error rates know no marker or reader."""
         where = f"{_DURING} {self._matching(_POST_FACETS)} AND model_version = :model"
         return [
             row
             for model, calibration in self.calibrations.items()
             if calibration is not UNCORRECTED
             for row in self._fetch(
-                3,
-                f"""SELECT {group}, :model, count(*) FROM verdicts INDEXED BY verdicts_marked
-                WHERE flagged = 1 AND marker = 1 AND {where} AND score < :threshold GROUP BY 1
-                UNION ALL SELECT {group}, :model, sum(flagged - (score >= :threshold))
-                FROM verdicts INDEXED BY verdicts_graded WHERE {GRADED} AND {where} GROUP BY 1""",
+                4,
+                f"""SELECT {group}, :model, source, count(*)
+                FROM verdicts INDEXED BY verdicts_marked
+                WHERE flagged = 1 AND marker = 1 AND {where} AND score < :threshold GROUP BY 1, 3
+                UNION ALL SELECT {group}, :model, source, sum(flagged - (score >= :threshold))
+                FROM verdicts INDEXED BY verdicts_graded WHERE {GRADED} AND {where}
+                GROUP BY 1, 3""",
                 model=model,
                 threshold=calibration.threshold,
             )

@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from deadpan.models.rates import Estimate
 from deadpan.records import Xphemism
 from deadpan.web import charts, periods, selection
 
@@ -24,6 +25,17 @@ def asset(name: str) -> str:
 
 def _percent(share: float) -> str:
     return f"{share:.1%}" if share < 0.9995 else "100%"
+
+
+def _estimated(estimate: Estimate) -> str:
+    """A correction that ran out of range has found only a bound."""
+    if estimate.rate < 0.0005:
+        return f"under {_percent(max(estimate.high, 0.001))}"
+    return (
+        _percent(estimate.rate)
+        if estimate.rate < 0.9995
+        else f"over {_percent(min(estimate.low, 0.999))}"
+    )
 
 
 def _counted(number: int, noun: str) -> str:
@@ -50,6 +62,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         percent=_percent,
+        estimated=_estimated,
         number="{:,}".format,
         counted=_counted,
         dated=_dated,

@@ -14,14 +14,15 @@ UNCORRECTED = Calibration(0.0, 1.0, 0.0, 10**9, 10**9)
 
 @dataclass
 class Tally:
-    """`scored_by` and `positives_by` are keyed by model, since each has its own error rates."""
+    """Each model has its own error rates, which may depend on the source of its positives."""
 
     posts: int = 0
     flagged: int = 0
     incomplete: int = 0
     dimorphism: float = 0.0
+    #: By model, and by model and source.
     scored_by: Counter[str] = field(default_factory=Counter)
-    positives_by: Counter[str] = field(default_factory=Counter)
+    positives_by: Counter[tuple[str, str]] = field(default_factory=Counter)
 
     @property
     def scored(self) -> int:
@@ -46,7 +47,11 @@ class Tally:
 
         The error rates were then measured on posts unlike these, and would correct any rate to 0.
         """
-        alarms = sum(n * calibrations[m].false_positive_rate for m, n in self.scored_by.items())
+        alarms = sum(
+            scored * calibrations[model].false_positive_rate
+            for model, scored in self.scored_by.items()
+            if not calibrations[model].streams
+        )
         return self.positives_by.total() < alarms - 2 * math.sqrt(alarms)
 
     def estimate(self, calibrations: Mapping[str, Calibration] | None) -> Estimate | None:
@@ -54,10 +59,11 @@ class Tally:
         if not (total := self.scored):
             return None
         if calibrations is None:
-            return UNCORRECTED.estimate(self.flagged, total)
+            return UNCORRECTED.estimate({"": self.flagged}, total)
         rate = low = high = 0.0
         for model, scored in self.scored_by.items():
-            part = calibrations[model].estimate(self.positives_by[model], scored)
+            found = {source: n for (its, source), n in self.positives_by.items() if its == model}
+            part = calibrations[model].estimate(found, scored)
             rate += part.rate * scored / total
             low += part.low * scored / total
             high += part.high * scored / total

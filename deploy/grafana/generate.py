@@ -31,12 +31,14 @@ def _share(metric: str, by: str = "", over: str = "$window") -> str:
 
 
 def _estimate(by: str = "", over: str = "$window") -> str:
-    hits, alarms = (
-        f"scalar(avg(last_over_time(deadpan_sarcasm_{name}_positive_rate[{over}])))"
-        for name in ("true", "false")
-    )
-    share = _share("sarcasm_above_threshold", by, over)
-    return f"clamp(({share} - {alarms}) / ({hits} - {alarms}), 0, 1)"
+    def scaled(count: str, name: str) -> str:
+        factor = f"avg by (source) (last_over_time(deadpan_sarcasm_estimate_{name}[{over}]))"
+        return f"{count} * on (source) group_left () {factor}"
+
+    group = "source, community"
+    found = scaled(_count("sarcasm_above_threshold", group, over=over), "slope")
+    sarcastic = f"sum by ({by}) ({found} + {scaled(_scored(group, over), 'intercept')})"
+    return f"clamp({sarcastic} / ({_scored(by, over)} > 0), 0, 1)"
 
 
 def _tags(kind: str, by: str = "", over: str = "$window") -> str:

@@ -10,16 +10,14 @@ groups:
           sum by (source, community) (rate(deadpan_sarcasm_flagged_total[5m]))
           / (source_community:deadpan_scored_posts:rate5m > 0)
 
-      # The share that is sarcastic, corrected for misses and false alarms (Rogan and Gladen).
+      # The share that is sarcastic, corrected for misses and false alarms.
       - record: source_community:deadpan_sarcasm_estimated:ratio_rate5m
         expr: |
           clamp(
-            (
-              sum by (source, community) (rate(deadpan_sarcasm_above_threshold_total[5m]))
-              / (source_community:deadpan_scored_posts:rate5m > 0)
-              - scalar(avg(deadpan_sarcasm_false_positive_rate))
-            )
-            / scalar(avg(deadpan_sarcasm_true_positive_rate - deadpan_sarcasm_false_positive_rate)),
+            sum by (source, community) (rate(deadpan_sarcasm_above_threshold_total[5m]))
+            / (source_community:deadpan_scored_posts:rate5m > 0)
+            * on (source) group_left () avg by (source) (deadpan_sarcasm_estimate_slope)
+            + on (source) group_left () avg by (source) (deadpan_sarcasm_estimate_intercept),
             0, 1
           )
 

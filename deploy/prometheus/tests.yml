@@ -22,10 +22,10 @@ tests:
         values: 0+30x10
       - series: deadpan_xphemisms_total{source="reddit", community="news", topic="death", kind="dysphemism"}
         values: 0+6x10
-      - series: deadpan_sarcasm_true_positive_rate{model="m"}
-        values: 0.45x10
-      - series: deadpan_sarcasm_false_positive_rate{model="m"}
-        values: 0.05x10
+      - series: deadpan_sarcasm_estimate_slope{model="m", source="reddit"}
+        values: 2.5x10
+      - series: deadpan_sarcasm_estimate_intercept{model="m", source="reddit"}
+        values: -0.125x10
     promql_expr_test:
       - expr: round(source_community:deadpan_scored_posts:rate5m, 0.001)
         eval_time: 10m

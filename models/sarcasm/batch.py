@@ -1,4 +1,4 @@
-"""Prepared exchanges, as every stage reads them."""
+"""Prepared exchanges, as every stage reads them, and what a stage says of them."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
@@ -9,9 +9,15 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 Integers = NDArray[np.integer]
 
-#: Sarcasm sounds different in each, so every stage weighs its evidence by setting.
+#: A model that knows the source weighs its evidence by setting. To any other, all is a forum.
 SETTINGS = ("forum", "tweet", "tweet reply")
 _TWEET = {"reddit": 0.0, "twitter": 1.0}
+
+#: The columns of the first stage's and the encoders' outputs. The first two are log-odds: that a
+#: reader would call the post sarcastic, and that its author would mark it so. The rest are the
+#: logits of the sentiment that the author means.
+OUTPUTS = ("sarcasm", "marker", "negative", "neutral", "positive")
+SARCASM, MARKER, SENTIMENTS = 0, 1, slice(2, 5)
 
 
 class Batch(NamedTuple):
@@ -20,7 +26,7 @@ class Batch(NamedTuple):
     responses: Sequence[str]
     parents: Sequence[str]
     grandparents: Sequence[str]
-    #: 1 for Twitter and 0 for Reddit. For other sources, NaN until the first stage has guessed.
+    #: 1 for Twitter, 0 for Reddit and NaN for other sources, until `placed` settles them.
     tweet: Floats
 
     @property
@@ -32,6 +38,10 @@ class Batch(NamedTuple):
         turns = zip(self.grandparents, self.parents, strict=True)
         return [f"{grandparent} {parent}".strip() for grandparent, parent in turns]
 
+    def placed(self, by_source: bool) -> Self:
+        """With whatever is not known to be a tweet as a forum's post."""
+        return self._replace(tweet=np.nan_to_num(self.tweet) * by_source)
+
     def settings(self) -> Floats:
         """How far each exchange belongs to each of `SETTINGS`. A row sums to 1."""
         reply = np.array([bool(parent) for parent in self.parents], dtype=bool)
@@ -42,6 +52,26 @@ class Batch(NamedTuple):
         chosen = rows.tolist()
         responses, parents, grandparents = ([texts[row] for row in chosen] for texts in self[:3])
         return type(self)(responses, parents, grandparents, self.tweet[rows])
+
+
+class Opinions(NamedTuple):
+    """What one stage says of a batch."""
+
+    #: Log-odds of sarcasm, by member.
+    logits: dict[str, Floats]
+    #: The `SENTIMENTS` columns, from a stage that has them.
+    sentiment: Floats | None = None
+
+    @classmethod
+    def of(cls, name: str, outputs: Floats) -> Self:
+        """From a network's `OUTPUTS`."""
+        logits = {name: outputs[:, SARCASM], marker_of(name): outputs[:, MARKER]}
+        return cls(logits, outputs[:, SENTIMENTS])
+
+
+def marker_of(member: str) -> str:
+    """The name of a member's second opinion. Stackers read it, and verdicts do not show it."""
+    return f"{member} marker"
 
 
 def tweet_column(sources: Iterable[str]) -> Floats:
@@ -59,3 +89,10 @@ def log_odds(probabilities: Floats) -> Floats:
     bounded = np.clip(probabilities, 1e-9, 1 - 1e-9)
     logits: Floats = np.log(bounded / (1 - bounded))
     return logits
+
+
+def softmax(logits: Floats) -> Floats:
+    """Each row of logits as probabilities."""
+    powers = np.exp(logits - logits.max(axis=1, keepdims=True))
+    shares: Floats = powers / powers.sum(axis=1, keepdims=True)
+    return shares

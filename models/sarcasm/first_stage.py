@@ -1,50 +1,59 @@
-"""The first stage: a logistic regression over n-grams, which also guesses an unnamed source."""
+"""The first stage: a small network over bags of hashed n-grams, which reads every post."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+from safetensors.numpy import load_file
 
-from deadpan.models.sarcasm.batch import Batch, Floats, sigmoid
-from deadpan.models.sarcasm.ngrams import LinearModel, View
+from deadpan.models.sarcasm.batch import Batch, Floats, Integers, Opinions
+from deadpan.models.sarcasm.ngrams import View, featurise
 
 NAME = "ngrams"
 FILE_NAME = "ngrams.safetensors"
-#: What the lengths count for in the guess of the source, beside each other view's 1.
-LENGTHS_WEIGHT = 0.5
-_LENGTH_STEP, _LENGTH_STEPS = 40, 9
 
 
 def views(batch: Batch) -> list[View]:
-    """The response's words and characters, the prior turns' words, and all three's lengths."""
+    """The response's words, with its two ends marked; its characters; and the parent's words."""
     return [
-        View([text.lower() for text in batch.responses], words=True, sizes=(1, 2)),
-        View(batch.responses, words=False, sizes=(1, 2, 4)),
-        View([text.lower() for text in batch.contexts()], words=True, sizes=(1,)),
-        View(list(map(_lengths, *batch[:3])), words=True, sizes=(1,)),
+        View([f"^ {text.lower()} $" for text in batch.responses], words=True, sizes=(1, 2, 3)),
+        View(batch.responses, words=False, sizes=(1, 4)),
+        View([text.lower() for text in batch.parents], words=True, sizes=(1,)),
     ]
 
 
-def _lengths(*turns: str) -> str:
-    """Lengths in steps, as words. They tell tweets, which have a limit, from forum posts."""
-    return " ".join(
-        f"{role}{min(len(turn) // _LENGTH_STEP, _LENGTH_STEPS)}"
-        for role, turn in zip("rcc", turns, strict=True)
-        if turn
-    )
+def lengths(batch: Batch) -> Floats:
+    """The response's and the parent's, which the bags lose by being of unit length."""
+    return np.log1p([[len(text) for text in texts] for texts in batch[:2]]).T / 4 - 1
+
+
+class Weights(NamedTuple):
+    """A vector for each hash bucket, then one hidden layer over the views' sums and the lengths."""
+
+    #: One byte a value. `hidden` has taken in their scale.
+    table: Integers
+    hidden: Floats
+    hidden_biases: Floats
+    outputs: Floats
+    output_biases: Floats
 
 
 class FirstStage:
-    """Its outputs are the log-odds of sarcasm in each setting, then those of being a tweet."""
+    """Gives all of `OUTPUTS`."""
 
-    def __init__(self, folder: Path) -> None:
-        self._model = LinearModel.load(folder / FILE_NAME)
+    def __init__(self, folder: Path, by_source: bool) -> None:
+        self._weights = Weights(**load_file(folder / FILE_NAME))
+        self._by_source = by_source
 
-    def read(self, batch: Batch) -> tuple[Batch, Floats]:
-        """The batch with every source filled in, and the log-odds of sarcasm."""
-        words, characters, context, lengths = self._model.sums(views(batch))
-        outputs = words + characters + self._model.biases
-        guesses = sigmoid(outputs[:, -1] + context[:, -1] + LENGTHS_WEIGHT * lengths[:, -1])
-        batch = batch._replace(tweet=np.where(np.isnan(batch.tweet), guesses, batch.tweet))
-        # On forums, sincere and sarcastic replies share parents, whose words are then only noise.
-        outputs += context * batch.tweet[:, None]
-        return batch, (outputs[:, :-1] * batch.settings()).sum(axis=1)
+    def read(self, batch: Batch) -> tuple[Batch, Opinions]:
+        """The batch with each post's setting settled, and the stage's opinions."""
+        table, hidden, hidden_biases, outputs, output_biases = self._weights
+        bits = len(table).bit_length() - 1
+        sums = np.zeros((3, batch.size, table.shape[1]))
+        for salt, view in enumerate(views(batch)):
+            rows, buckets, values = featurise(view, salt, bits)
+            starts = np.flatnonzero(np.diff(rows, prepend=-1))
+            vectors = table.take(buckets, axis=0) * values.astype(np.float32)[:, None]
+            sums[salt, rows[starts]] = np.add.reduceat(vectors, starts)
+        states = np.maximum(np.hstack([*sums, lengths(batch)]) @ hidden + hidden_biases, 0)
+        return batch.placed(self._by_source), Opinions.of(NAME, states @ outputs + output_biases)

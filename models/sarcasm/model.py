@@ -11,19 +11,18 @@ from msgspec.structs import replace
 from deadpan.errors import DeadpanError
 from deadpan.models.polarity.lexicon import EVALUATIVE_FILE, SITUATIONS_FILE
 from deadpan.models.rates import Calibration
-from deadpan.models.sarcasm import first_stage, manifest
-from deadpan.models.sarcasm.batch import Batch, sigmoid, tweet_column
-from deadpan.models.sarcasm.features import contrast_of, side_inputs
+from deadpan.models.sarcasm import manifest, sentiment
+from deadpan.models.sarcasm.batch import Batch, marker_of, sigmoid, tweet_column
+from deadpan.models.sarcasm.cascade import Cascade, Outcome
+from deadpan.models.sarcasm.features import contrast_of
 from deadpan.models.text.preparation import has_marker, prepare
 from deadpan.records import Exchange, Polarity, Sarcasm
 
 SHIPPED = Path(__file__).parent / "weights"
 SHIPPED_NAMES = ("default", "fast")
-#: Much sincere praise mentions something unpleasant. Below this score it is not reversed.
-SINCERE_BELOW = 0.5
-_MODEL_SUFFIXES = (".json", ".onnx", ".safetensors", ".txt")
+_MODEL_SUFFIXES = (".bin", ".json", ".onnx", ".safetensors", ".txt")
 #: Posts scored at a time, which bounds the memory that a large call takes.
-_CHUNK = 256
+_CHUNK = 512
 _LONGEST_CACHED = 4000
 _cached_prepare = lru_cache(maxsize=8192)(prepare)
 
@@ -60,19 +59,15 @@ class SarcasmModel:
         self.manifest = manifest.Manifest.load(folder)
         self.calibration = Calibration.load(folder)
         self.version = _version(folder)
-        self._first_stage = first_stage.FirstStage(folder)
-        if ensemble := self.manifest.ensemble:
-            from deadpan.models.sarcasm.members import Members
-
-            self._members = Members(folder, ensemble.reading, ensemble.max_tokens)
+        self._cascade = Cascade(folder, self.manifest)
 
     def judge(
         self, exchanges: Sequence[Exchange], *, every_member: bool = False
     ) -> list[tuple[Sarcasm, Polarity]]:
         """Score each exchange, whatever else is in the call.
 
-        `Sarcasm.members` holds only the first stage where that settled the case. `every_member`
-        runs the others there too, and changes no score.
+        `Sarcasm.members` holds only the stages that it took to settle the case. `every_member`
+        runs the others too, and changes no score.
         """
         judged = []
         for start in range(0, len(exchanges), _CHUNK):
@@ -80,37 +75,35 @@ class SarcasmModel:
         return judged
 
     def _judge(self, exchanges: Sequence[Exchange], every: bool) -> list[tuple[Sarcasm, Polarity]]:
-        batch, first = self._first_stage.read(prepare_batch(exchanges))
-        scores = self.manifest.first_stage.probabilities(first[:, None], batch.settings())
-        members = [{first_stage.NAME: score} for score in scores.round(4).tolist()]
-        if ensemble := self.manifest.ensemble:
-            unsettled = ensemble.leaves_open(scores)
-            rows = np.flatnonzero(unsettled | every)
-            if len(rows):
-                chosen = batch.take(rows)
-                logits = self._members.logits(chosen)
-                for name, column in logits.items():
-                    for row, score in zip(rows, sigmoid(column).round(4).tolist(), strict=True):
-                        members[row][name] = score
-                logits[first_stage.NAME] = first[rows]
-                side = side_inputs(chosen, ensemble.reading.exact)
-                inputs = np.column_stack([*[logits[name] for name in ensemble.members], side])
-                stacked = ensemble.stacker.probabilities(inputs, chosen.settings())
-                scores[rows] = np.where(unsettled[rows], stacked, scores[rows])
-        scores = self.manifest.damped(scores, batch.settings())
-        judged = []
-        for exchange, response, score, opinions in zip(
-            exchanges, batch.responses, scores.round(4).tolist(), members, strict=True
-        ):
-            marker = has_marker(exchange.response)
-            sarcasm = Sarcasm(
-                score, marker or score >= self.calibration.threshold, marker, opinions
-            )
-            polarity = contrast_of(response).polarity
-            if polarity.dimorphism and score < SINCERE_BELOW and not marker:
-                polarity = replace(polarity, intended=polarity.literal)
-            judged.append((sarcasm, polarity))
-        return judged
+        batch = prepare_batch(exchanges)
+        outcome = self._cascade.read(batch, every)
+        scores = outcome.scores.round(4)
+        markers = [has_marker(exchange.response) for exchange in exchanges]
+        flagged = (scores >= self.calibration.threshold) | markers
+        polarities = [contrast_of(response).polarity for response in batch.responses]
+        if outcome.sentiment is None:
+            intended = list(map(sentiment.by_rule, polarities, scores.tolist(), markers))
+        else:
+            intended = sentiment.learned(outcome.sentiment, flagged)
+        sarcasms = map(Sarcasm, scores.tolist(), flagged.tolist(), markers, _members(outcome))
+        return [
+            (sarcasm, replace(polarity, intended=meant))
+            for sarcasm, polarity, meant in zip(sarcasms, polarities, intended, strict=True)
+        ]
+
+
+def _members(outcome: Outcome) -> list[dict[str, float]]:
+    """For each post, the score of every member that read it."""
+    members: list[dict[str, float]] = [{} for _ in outcome.scores]
+    hidden = set(map(marker_of, outcome.logits))
+    for name, logits in outcome.logits.items():
+        if name not in hidden:
+            rows = np.flatnonzero(~np.isnan(logits))
+            for row, score in zip(
+                rows.tolist(), sigmoid(logits[rows]).round(4).tolist(), strict=True
+            ):
+                members[row][name] = score
+    return members
 
 
 def prepare_batch(exchanges: Sequence[Exchange]) -> Batch:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from deadpan.models.sarcasm.batch import Batch, Floats, Integers
-from deadpan.models.sarcasm.encoder import open_session
 from deadpan.models.sarcasm.features import style
+from deadpan.models.sarcasm.sessions import open_session
 from deadpan.models.text.preparation import clip
 
 VOCABULARY_FILE = "vocabulary.txt"

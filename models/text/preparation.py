@@ -47,6 +47,8 @@ _PLAIN_PUNCTUATION = str.maketrans(
     | dict.fromkeys("\u2010\u2011\u2013\u2014", "-")
 )
 _SPELT_OUT = re.compile(r"\b[A-Z]{2,}\b|[^\x00-\u2000]")
+_ENCLOSED = re.compile(r'(["*]) (.*?) \1')
+_LOOSE_SPACE = re.compile(r" (?=[,.!?;:)%])|(?<=[(#$]) ")
 
 
 def quoted_spans(text: str) -> list[tuple[int, int]]:
@@ -107,6 +109,11 @@ def readable(text: str, limit: int) -> str:
 def spell_out(prepared: str) -> str:
     """Put in words what an uncased encoder cannot see: emoji by name, and `^` before capitals."""
     return _SPELT_OUT.sub(lambda found: _spelling(found[0]), prepared)
+
+
+def as_typed(prepared: str) -> str:
+    """Close up the punctuation again, for an encoder whose tokens include the spaces."""
+    return _LOOSE_SPACE.sub("", _ENCLOSED.sub(r"\1\2\1", prepared))
 
 
 def clip(tokens: list[_Token], limit: int) -> list[_Token]:

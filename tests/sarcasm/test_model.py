@@ -124,7 +124,7 @@ def test_an_unknown_model_is_refused():
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("model.json", '{"format": 2}', "Upgrade"),
+        ("model.json", '{"format": 3}', "Upgrade"),
         ("model.json", "{", "damaged"),
         ("ngrams.safetensors", "cut off", "damaged"),
     ],

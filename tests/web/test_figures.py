@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from deadpan.models.rates import Calibration
+from deadpan.models.stream_rates import Errors, Estimate, StreamRates
 from deadpan.records import Xphemism
 from deadpan.store import Store
 from deadpan.store.schema import WIDTHS
@@ -18,6 +19,7 @@ from deadpan.web.overview import overview
 from deadpan.web.periods import DAY, Window, pieces
 from deadpan.web.posts import highlight, shown
 from deadpan.web.queries import PhraseCount, Queries
+from deadpan.web.render import _environment
 from deadpan.web.rising import rising
 from deadpan.web.selection import EARLIEST, LATEST, SHOWS, Selection
 from tests.store.samples import NOON, tag, verdict
@@ -104,7 +106,7 @@ def test_every_filter_agrees_with_counting_by_hand(mixed, offset, length, show, 
 
     def estimate(posts):
         positives = sum(v.sarcasm.score >= CALIBRATION.threshold for v in posts)
-        return pytest.approx(CALIBRATION.estimate(positives, len(posts))) if posts else None
+        return pytest.approx(CALIBRATION.estimate({"": positives}, len(posts))) if posts else None
 
     assert found.total.scored == sum(point.scored for point in found.points) == len(posts)
     assert found.total.flagged == sum(v.sarcasm.flagged for v in posts)
@@ -140,6 +142,23 @@ def test_each_model_is_corrected_by_its_own_error_rates(store):
     for model in ("m1", "m2"):
         store.add(verdict(f"{model}-{n}", score=0.9 * (n < 10), model=model) for n in range(100))
     assert figures(store)[0].sarcasm.rate == pytest.approx((0.2 + 0.1) / 2)
+
+
+def test_a_flag_counts_as_its_source_has_it(store):
+    streams = StreamRates(Errors(0.5, 0.5), {"reddit": Errors(0.6, 0.3)}, 0.05, 0.03, 12)
+    store.note_calibration("m1", Calibration(0.8, 0.4, 0.2, 400, 400, streams=streams))
+    store.add(
+        verdict(f"{source}{n}", score=0.9 * (n < 100), source=source)
+        for source in ("reddit", "twitter")
+        for n in range(2000)
+    )
+    assert figures(store)[0].sarcasm.rate == pytest.approx((0.1 + 0.05) / 2, abs=0.001)
+
+
+def test_a_correction_out_of_range_is_shown_as_a_bound():
+    shown = _environment().filters["estimated"]
+    estimates = Estimate(0, 0, 0.021), Estimate(1, 0.7, 1), Estimate(0.05, 0, 0.1)
+    assert list(map(shown, estimates)) == ["under 2.1%", "over 70.0%", "5.0%"]
 
 
 def test_error_rates_that_the_posts_contradict_are_not_applied(store):

@@ -1,142 +1,138 @@
-"""Labelled examples: read, prepared, rid of repeats, and split."""
+"""Examples: prepared, rid of repeats, given their targets, and split."""
 
-import gzip
+import math
 import random
 import re
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
-from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm.batch import Batch, Floats, tweet_column
-from deadpan.models.text.preparation import has_marker, prepare
+from deadpan.models.text.preparation import prepare
+from deadpan.models.training.sarcasm.grades import GRADE_CHANCES, SENTIMENTS, Grade, key_of
+from deadpan.models.training.sarcasm.reading import Row
 from deadpan.models.training.sarcasm.recipe import DataSet
-from deadpan.records import UNKNOWN_SOURCE, Exchange
 
-Labelled = list[tuple[Exchange, bool]]
-
-_ENGLISH = re.compile(
-    r"\b(?:the|and|you|of|is|it|my|for|that|this|with|so|in|on|at|be|are|was|i|love|not|what)\b",
-    re.IGNORECASE,
-)
 _NOT_LETTERS = re.compile(r"[\W_]+")
+#: Many people write the same few words, so a shorter reply is a repeat only under the same parent.
+_DISTINCTIVE_LETTERS = 25
+_REMOVED = ("[deleted]", "[removed]")
 
 
 class Example(NamedTuple):
-    """A prepared exchange with its label. A missing turn is empty."""
+    """A prepared exchange, and what a network should say of it. A missing turn is empty."""
 
     response: str
     parent: str
     grandparent: str
     source: str
-    label: bool
     data_set: str
     held_out: bool
+    #: A probability for each of `OUTPUTS`, or NaN where nothing is known.
+    targets: tuple[float, ...]
+
+    @property
+    def labelled(self) -> bool:
+        return not math.isnan(self.targets[0])
+
+    @property
+    def sarcastic(self) -> bool:
+        return self.targets[0] >= 0.5
 
 
-class Samples(NamedTuple):
-    """What a recipe names besides the examples that sarcasm is learned from."""
-
-    ordinary_stream: Sequence[Exchange]
-    ordinary_replies: Sequence[Exchange]
-    forum_posts: Sequence[Example]
-
-
-def identity(prepared: str) -> str:
-    """What copies of one post share, however each set spelt it."""
-    return _NOT_LETTERS.sub("", prepared.lower())
+def identity(response: str, parent: str) -> str:
+    """What copies of one prepared post share, however each set spelt it."""
+    letters = _NOT_LETTERS.sub("", response.lower())
+    if len(letters) >= _DISTINCTIVE_LETTERS:
+        return letters
+    return f"{letters or response} {_NOT_LETTERS.sub('', parent.lower())[:_DISTINCTIVE_LETTERS]}"
 
 
-class _Row(msgspec.Struct):
-    response: str = ""
-    text: str = ""
-    context: tuple[str, ...] = ()
-    source: str = UNKNOWN_SOURCE
-    label: Literal["SARCASM", "NOT_SARCASM", "positive", "negative", "neutral"] | None = None
+def split(
+    sets: Sequence[tuple[DataSet, Sequence[Row]]],
+    excluded: Iterable[Row],
+    grades: Mapping[str, Grade],
+) -> list[Example]:
+    """Prepare every set, and hold out its share of threads.
 
-
-def read_rows(path: Path) -> list[tuple[Exchange, bool | None]]:
-    """A recipe's file: gzipped JSON Lines in the shared task's shape, or with `text` alone."""
-    try:
-        rows = msgspec.json.Decoder(_Row).decode_lines(gzip.decompress(path.read_bytes()))
-    except (OSError, EOFError, zlib.error, msgspec.DecodeError) as error:
-        raise DeadpanError(
-            f"Cannot read the recipe's file {path}: {error}. docs/training.md lists what --data "
-            "must hold."
-        ) from error
-    labels: dict[str | None, bool] = {"SARCASM": True, "NOT_SARCASM": False}
-    posts = []
-    for row in rows:
-        parent, grandparent = (*row.context[::-1], None, None)[:2]
-        exchange = Exchange(row.response or row.text, parent, grandparent, row.source)
-        posts.append((exchange, labels.get(row.label)))
-    return posts
-
-
-def read_set(data_set: DataSet, folder: Path) -> Labelled:
-    """The rows of a set that its recipe keeps, in a seeded order."""
-    rows = [row for name in data_set.files for row in read_rows(folder / name)]
-    random.Random(0).shuffle(rows)
-    if data_set.label_by_marker:
-        marked = [(post, has_marker(post.response)) for post, _ in rows]
-        sarcastic = [row for row in marked if row[1]]
-        return sarcastic + [row for row in marked if not row[1]][: len(sarcastic)]
-    labelled = [(post, label) for post, label in rows if label is not None]
-    if not labelled:
-        raise DeadpanError(f"The data set {data_set.name} has no labelled post in {folder}.")
-    if data_set.drop_links_and_foreign:
-        labelled = [
-            (post, label)
-            for post, label in labelled
-            if "<URL>" not in post.response and _ENGLISH.search(post.response)
-        ]
-    return labelled[: data_set.limit]
-
-
-def split(sets: Sequence[tuple[DataSet, Labelled]], excluded: Iterable[str]) -> list[Example]:
-    """Prepare every set and hold out its share.
-
-    A response is kept only where it first occurs, and not at all if it is among the `excluded`
-    texts, so nothing that a model is judged on was also learned. Replies to one conversation fall
-    on the same side of the split.
+    Nothing that a model is judged on is also learned: a post or a thread that is held out of one
+    set, or `excluded`, is dropped from all the others. A repeat is kept only where it first occurs.
+    A post is held out only if it has a label, and not if it was picked out to be graded.
     """
-    seen = {identity(prepare(text)) for text in excluded} | {""}
-    examples = []
+    barred = list(excluded)
+    held: list[tuple[DataSet, Row]] = []
+    learned: list[tuple[DataSet, Row]] = []
     for data_set, rows in sets:
-        for post, label in rows:
-            response = prepare(post.response)
-            key = identity(response)
-            if key in seen:
+        for row in rows:
+            if data_set.without and row.community == data_set.without:
+                barred.append(row)
+            elif row.post.response.strip() not in _REMOVED:
+                (held if _place(row) < data_set.hold_out else learned).append((data_set, row))
+    seen = {identity(prepare(row.post.response), prepare(row.post.parent or "")) for row in barred}
+    threads = {row.thread for row in (*barred, *[row for _, row in held])} - {None}
+    learned = [(data_set, row) for data_set, row in learned if row.thread not in threads]
+    examples = []
+    for held_out, pairs in (True, held), (False, learned):
+        for data_set, row in pairs:
+            response, parent, grandparent = (prepare(text or "") for text in row.post[:3])
+            if not response or (key := identity(response, parent)) in seen:
                 continue
             seen.add(key)
-            parent, grandparent = prepare(post.parent or ""), prepare(post.grandparent or "")
-            place = zlib.crc32((identity(grandparent or parent) or key).encode()) / 2**32
-            source = data_set.source or post.source
-            held_out = place < data_set.hold_out
-            examples.append(
-                Example(response, parent, grandparent, source, label, data_set.name, held_out)
+            grade = grades.get(key_of(row.post))
+            if grade and grade.draw != ("random" if held_out else "chosen"):
+                continue
+            source, targets = data_set.source or row.post.source, _targets(data_set, row, grade)
+            example = Example(
+                response, parent, grandparent, source, data_set.name, held_out, targets
             )
+            if example.labelled or not held_out:
+                examples.append(example)
     return examples
 
 
-def as_batch(examples: Sequence[Example]) -> Batch:
-    """Columns of the examples. In training, whatever is not from Twitter counts as a forum."""
+def _place(row: Row) -> float:
+    """A number from 0 to 1 that the posts of a conversation share."""
+    post = row.post
+    conversation = row.thread or post.grandparent or post.parent or post.response
+    return zlib.crc32(conversation.encode()) / 2**32
+
+
+def _targets(data_set: DataSet, row: Row, graded: Grade | None) -> tuple[float, ...]:
+    label = math.nan if row.label is None else float(row.label)
+    sarcasm, marker = (
+        label if data_set.labels == use else math.nan for use in ("sarcasm", "marker")
+    )
+    if (grade := graded.grade if graded else row.grade) is not None:
+        sarcasm = GRADE_CHANCES[grade]
+    sentiment = graded.sentiment if graded else row.sentiment
+    return (
+        sarcasm,
+        marker,
+        *[float(name == sentiment) if sentiment else math.nan for name in SENTIMENTS],
+    )
+
+
+def as_batch(examples: Sequence[Example], by_source: bool = False) -> Batch:
+    """Columns of the examples."""
     return Batch(
         [example.response for example in examples],
         [example.parent for example in examples],
         [example.grandparent for example in examples],
-        np.nan_to_num(tweet_column(example.source for example in examples)),
-    )
+        tweet_column(example.source for example in examples),
+    ).placed(by_source)
+
+
+def targets_of(examples: Sequence[Example]) -> Floats:
+    """A row for each example, and a column for each of `OUTPUTS`."""
+    return np.array([example.targets for example in examples], np.float32)
 
 
 def labels_of(examples: Sequence[Example]) -> Floats:
     """1 for sarcasm, else 0."""
-    return np.array([example.label for example in examples], np.float32)
+    return np.array([example.sarcastic for example in examples], np.float32)
 
 
 def capped(examples: Sequence[Example], per_set: int | None) -> list[Example]:
@@ -150,13 +146,10 @@ def capped(examples: Sequence[Example], per_set: int | None) -> list[Example]:
     return kept
 
 
-def balanced_weights(examples: Sequence[Example], set_weights: dict[str, float]) -> Floats:
-    """Weights under which each set is half sarcastic, so that scores are at even odds."""
-    sizes = Counter(example.data_set for example in examples)
-    classes = Counter((example.data_set, example.label) for example in examples)
-    return np.array(
-        [
-            set_weights[name] * sizes[name] / (2 * classes[name, label])
-            for name, label in ((example.data_set, example.label) for example in examples)
-        ]
-    )
+def without_some_context(examples: Sequence[Example], share: float) -> list[Example]:
+    """Take the prior turns from a share of the examples."""
+    chance = random.Random(0)
+    return [
+        example._replace(parent="", grandparent="") if chance.random() < share else example
+        for example in examples
+    ]

@@ -1,50 +1,46 @@
 """From torch to the ONNX files that serving reads."""
 
 import io
-import logging
 import warnings
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import onnx
 import torch
-from onnxruntime.quantization import QuantType, quantize_dynamic
+from onnx.external_data_helper import set_external_data
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
-from deadpan.models.sarcasm.encoder import ENCODER_FILE, TOKENIZER_FILE, padded, token_ids
-from deadpan.models.training.sarcasm.fine_tuning import load_pretrained, mean_states
-from deadpan.models.training.sarcasm.quantising import quantise_products
+from deadpan.models.sarcasm.batch import Batch
+from deadpan.models.sarcasm.encoder import TOKENIZER_FILES, padded, token_rows
+from deadpan.models.sarcasm.manifest import Window
+from deadpan.models.training.sarcasm.quantising import quantise_products, quantise_tables
+from deadpan.models.training.sarcasm.transformer import Transformer
+
+#: Git's hosts warn of larger files, so a large encoder's weights lie in several.
+_FILE_BYTES = 45_000_000
+_OWN_FILE_FROM = 1 << 16
 
 
-class _Pooled(nn.Module):
-    def __init__(self, model: Any) -> None:
-        super().__init__()
-        self.model = model
-
-    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
-        return mean_states(self.model, ids, mask)
-
-
-def export_encoder(name: str, samples: Sequence[str], max_tokens: int, folder: Path) -> None:
-    """Write a Hugging Face encoder in eight bits, with ranges that suit the prepared `samples`."""
-    model, pretrained = load_pretrained(name)
-    tokenizer = Tokenizer.from_str(pretrained.backend_tokenizer.to_str())
-    tokenizer.no_padding()
-    tokenizer.no_truncation()
-    tokenizer.save(str(folder / TOKENIZER_FILE), pretty=False)
-    rows = [token_ids(tokenizer, text, max_tokens) for text in samples]
+def export_encoder(
+    source: str, tokenizer: Tokenizer, window: Window, samples: Batch, stem: Path
+) -> None:
+    """Write a `Transformer` in eight bits as `stem`.onnx, with ranges that suit the samples."""
+    tokenizer.save(str(stem.with_name(TOKENIZER_FILES[stem.name])), pretty=False)
+    rows = token_rows(tokenizer, samples, window)
     # Tracing takes one path through the model, which must be the one with padding.
-    traced = padded([rows[0], rows[0][:1]], len(rows[0]))
-    graph = _trace(_Pooled(model), {key: torch.from_numpy(ids) for key, ids in traced.items()})
-    quantise_products(graph, (padded([row], len(row)) for row in rows))
-    _save(graph, folder / ENCODER_FILE)
+    traced = padded([rows[0], (rows[0][0][:1], 1)], len(rows[0][0]))
+    graph = _trace(Transformer(source), {key: torch.from_numpy(ids) for key, ids in traced.items()})
+    quantise_products(graph, (padded([row], len(row[0])) for row in rows))
+    quantise_tables(graph)
+    _save(graph, stem.with_suffix(".onnx"))
 
 
 def export_member(network: nn.Module, sample: dict[str, Tensor], path: Path) -> None:
     """Write a neural member."""
-    _save(_trace(network, sample), path)
+    graph = _trace(network, sample)
+    quantise_tables(graph)
+    _save(graph, path)
 
 
 def _trace(network: nn.Module, sample: dict[str, Tensor]) -> onnx.ModelProto:
@@ -66,9 +62,13 @@ def _trace(network: nn.Module, sample: dict[str, Tensor]) -> onnx.ModelProto:
 
 
 def _save(graph: onnx.ModelProto, path: Path) -> None:
-    """Write a graph, with its embedding tables in a byte a value."""
-    logging.disable(logging.WARNING)  # The quantiser gives its advice on the root logger.
-    try:
-        quantize_dynamic(graph, path, op_types_to_quantize=["Gather"], weight_type=QuantType.QUInt8)
-    finally:
-        logging.disable(logging.NOTSET)
+    if graph.ByteSize() > _FILE_BYTES:
+        number, room = 0, 0
+        for tensor in graph.graph.initializer:
+            if (size := len(tensor.raw_data)) >= _OWN_FILE_FROM:
+                if size > room:
+                    number, room = number + 1, _FILE_BYTES
+                    path.with_suffix(f".{number}.bin").unlink(missing_ok=True)  # It is appended to.
+                room -= size
+                set_external_data(tensor, f"{path.stem}.{number}.bin")
+    onnx.save(graph, path)

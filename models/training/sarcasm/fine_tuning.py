@@ -1,151 +1,139 @@
-"""Fine-tunes a Hugging Face encoder to tell sarcasm, resuming where it was interrupted."""
+"""Fine-tunes an encoder and has it read posts, either of which resumes where it was interrupted."""
 
 import logging
-import random
 import time
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
-from transformers import AutoConfig, AutoModel, AutoTokenizer
+from torch import nn
 
-from deadpan.errors import DeadpanError
-from deadpan.models.sarcasm.encoder import padded
-from deadpan.models.text.preparation import clip, spell_out
-from deadpan.models.training.sarcasm.examples import Example
-from deadpan.models.training.sarcasm.recipe import DataSet, Encoder
+from deadpan.models.sarcasm.batch import MARKER, OUTPUTS, Floats, Integers
+from deadpan.models.training.sarcasm.learning import device, like_lengths, losses, mixed_precision
+from deadpan.models.training.sarcasm.recipe import Encoder
+from deadpan.models.training.sarcasm.transformer import Tokens, Transformer
 
 log = logging.getLogger(__name__)
 
 CHECKPOINT_SECONDS = 120.0
-_BATCHES_SORTED_TOGETHER = 40
+_WARM_UP = 0.04
+#: The sets' intercepts must settle before the encoder learns to stand in for them.
+_INTERCEPT_RATE = 0.03
+_POSTS_PER_CHECKPOINT, _POSTS_PER_RUN = 50_000, 512
 
 
-def device() -> torch.device:
-    """The GPU, if there is one."""
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+class Lessons(NamedTuple):
+    """For each example: what to learn, and when."""
+
+    targets: Floats
+    #: How often it is seen, on average, and how far through training that begins.
+    passes: Floats
+    starts: Floats
+    #: The number of its set's own intercept, or 0 for none.
+    intercepts: Integers
 
 
-def mixed_precision() -> torch.autocast:
-    """bfloat16 where the hardware has it; emulated, it is slower than float32."""
-    if torch.cuda.is_available():
-        return torch.autocast("cuda", torch.bfloat16, enabled=torch.cuda.is_bf16_supported())
-    return torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported())
+def schedule(lessons: Lessons) -> Integers:
+    """Examples' numbers in the order of training. Each one's passes are spread to the end."""
+    chance = np.random.default_rng(0)
+    counts = (lessons.passes + chance.random(len(lessons.passes))).astype(int)
+    rows = np.repeat(np.arange(len(counts)), counts)
+    numbers = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
+    progress = (numbers + chance.random(len(rows))) / counts[rows]
+    starts = lessons.starts[rows]
+    order: Integers = rows[np.argsort(starts + (1 - starts) * progress, kind="stable")]
+    return order
 
 
-def load_pretrained(name: str) -> tuple[Any, Any]:
-    """An encoder and its tokenizer. Dropout is off: a pass or two does not overfit."""
-    try:
-        config = AutoConfig.from_pretrained(name)
-        for key, value in config.to_dict().items():
-            if "dropout" in key and isinstance(value, float):
-                setattr(config, key, 0.0)
-        # On short texts and a CPU, plain attention trains half as fast again as the fused kernel.
-        model = AutoModel.from_pretrained(
-            name, config=config, dtype=torch.float32, attn_implementation="eager"
-        )
-        return model, AutoTokenizer.from_pretrained(name)
-    except (OSError, ValueError) as error:
-        raise DeadpanError(
-            f"Cannot load the encoder {name}: {str(error).splitlines()[0]} "
-            "Give a Hugging Face name, or a folder written by save_pretrained."
-        ) from error
+def fine_tune(settings: Encoder, tokens: Tokens, lessons: Lessons, folder: Path) -> None:
+    """Train a `Transformer`, and save it in `folder`.
 
-
-def mean_states(model: Any, ids: Tensor, mask: Tensor) -> Tensor:
-    """One vector for each row of token ids."""
-    states: Tensor = model(input_ids=ids, attention_mask=mask).last_hidden_state
-    weights = mask[..., None].to(states.dtype)
-    return (states * weights).sum(1) / weights.sum(1)
-
-
-def schedule(
-    examples: Sequence[Example], lengths: Sequence[int], sets: Sequence[DataSet], batch_size: int
-) -> list[list[int]]:
-    """All batches in order: each set's passes are spread evenly from its start to the end."""
-    chance = random.Random(0)
-    by_name = {data_set.name: data_set for data_set in sets}
-    timed = []
-    for index, example in enumerate(examples):
-        data_set = by_name[example.data_set]
-        passes = int(data_set.passes + chance.random())
-        for number in range(passes):
-            progress = (number + chance.random()) / passes
-            timed.append((data_set.start + (1 - data_set.start) * progress, index))
-    return like_lengths([index for _, index in sorted(timed)], lengths, batch_size, chance)
-
-
-def like_lengths(
-    order: list[int], lengths: Sequence[int], batch_size: int, chance: random.Random
-) -> list[list[int]]:
-    """Batches that need little padding, and keep roughly to the order given."""
-    batches = []
-    window = batch_size * _BATCHES_SORTED_TOGETHER
-    for start in range(0, len(order), window):
-        alike = sorted(order[start : start + window], key=lengths.__getitem__)
-        group = [alike[at : at + batch_size] for at in range(0, len(alike), batch_size)]
-        chance.shuffle(group)
-        batches += group
-    return batches
-
-
-def fine_tune(
-    settings: Encoder, sets: Sequence[DataSet], examples: Sequence[Example], folder: Path
-) -> None:
-    """Train on the responses, and save the encoder and its tokenizer in `folder`.
-
-    One output is shared by all sets and each set has another of its own, so that the sets need not
-    agree on what sarcasm is. The outputs are then thrown away. Word embeddings stay frozen, which
-    halves the optimiser's work and keeps rare words where pre-training put them.
+    Word embeddings stay frozen, which halves the optimiser's work and keeps rare words where
+    pre-training put them.
     """
     torch.manual_seed(0)
-    model, tokenizer = load_pretrained(settings.name)
-    model.get_input_embeddings().requires_grad_(False)
-    outputs = nn.Linear(model.config.hidden_size, 1 + len(sets))
-    network = nn.ModuleList([model, outputs]).to(device()).train()
-    texts = [spell_out(example.response) for example in examples]
-    rows = [clip(ids, settings.max_tokens) for ids in tokenizer(texts, verbose=False)["input_ids"]]
-    batches = schedule(examples, [len(row) for row in rows], sets, settings.batch_size)
-    column = {data_set.name: 1 + number for number, data_set in enumerate(sets)}
-    columns = torch.tensor([[0, column[example.data_set]] for example in examples], device=device())
-    labels = torch.tensor([[float(example.label)] * 2 for example in examples], device=device())
+    # On short texts and a CPU, plain attention trains half as fast again as the fused kernel.
+    network = Transformer(settings.name, settings.dropout, fused=torch.cuda.is_available())
+    if settings.layers:
+        network.keep_layers(settings.layers)
+    network.model.get_input_embeddings().requires_grad_(False)
+    intercepts = nn.Embedding(int(lessons.intercepts.max()) + 1, MARKER + 1, padding_idx=0)
+    nn.init.zeros_(intercepts.weight)
+    whole = nn.ModuleList([network, intercepts]).to(device()).train()
     trained = [parameter for parameter in network.parameters() if parameter.requires_grad]
-    optimiser = torch.optim.AdamW(trained, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+    rates = settings.learning_rate, _INTERCEPT_RATE
+    groups: list[dict[str, object]] = [
+        {"params": trained},
+        {"params": [intercepts.weight], "weight_decay": 0.0},
+    ]
+    optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
+
+    order = schedule(lessons)
+    bare = np.random.default_rng(0).random(len(order)) < settings.context_dropout
+    lengths = np.where(bare, tokens.own[order], tokens.whole[order])
+    batches = like_lengths(np.arange(len(order)), lengths, settings.batch_size)
 
     checkpoint = folder / "checkpoint.pt"
     done = 0
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device(), weights_only=True)
-        network.load_state_dict(state["network"])
+        whole.load_state_dict(state["network"])
         optimiser.load_state_dict(state["optimiser"])
         done = state["done"]
-        log.info("Resuming the encoder at step %d of %d", done, len(batches))
-    saved, losses = time.monotonic(), []
-    for step, batch in enumerate(batches[done:], done + 1):
-        share = min(step / (0.03 * len(batches)), 1 - (step - 1) / len(batches))
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * share
-        chosen = [rows[index] for index in batch]
-        arrays = padded(chosen, max(map(len, chosen))).values()
+        log.info("Resuming at step %d of %d", done, len(batches))
+    saved, recent = time.monotonic(), []
+    for step, places in enumerate(batches[done:], done + 1):
+        torch.manual_seed(step)  # For dropout, so that a resumed run is the same run.
+        warm, left = step / (_WARM_UP * len(batches)), 1 - (step - 1) / len(batches)
+        for group, rate, share in zip(
+            optimiser.param_groups, rates, (min(warm, left), left), strict=True
+        ):
+            group["lr"] = rate * share
+        rows = order[places]
+        targets, sets = (
+            torch.from_numpy(column[rows]).to(device(), non_blocking=True)
+            for column in (lessons.targets, lessons.intercepts)
+        )
         with mixed_precision():
-            pooled = mean_states(model, *[torch.from_numpy(each).to(device()) for each in arrays])
-        logits = outputs(pooled.float()).gather(1, columns[batch])
-        loss = binary_cross_entropy_with_logits(logits, labels[batch])
+            _, outputs = network(*tokens.inputs(rows, lengths[places]))
+        outputs = outputs + nn.functional.pad(intercepts(sets), (0, len(OUTPUTS) - MARKER - 1))
+        loss = losses(outputs, targets, settings.focus).mean()
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(trained, 1.0)
         optimiser.step()
         optimiser.zero_grad()
-        losses.append(loss.item())
+        recent.append(loss.detach())
         if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-            state = {"network": network.state_dict(), "optimiser": optimiser.state_dict()}
+            state = {"network": whole.state_dict(), "optimiser": optimiser.state_dict()}
             torch.save(state | {"done": step}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
-            log.info(
-                "Encoder step %d of %d, loss %.4f", step, len(batches), sum(losses) / len(losses)
-            )
-            saved, losses = time.monotonic(), []
-    model.save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
+            log.info("Step %d of %d, loss %.4f", step, len(batches), torch.stack(recent).mean())
+            saved, recent = time.monotonic(), []
+    network.save(folder)
     checkpoint.unlink(missing_ok=True)
+
+
+def predict(trained: Path, tokens: Tokens, folder: Path) -> None:
+    """Write a trained encoder's `OUTPUTS` for all the tokens, in files that `predictions` reads."""
+    network = Transformer(str(trained), fused=torch.cuda.is_available()).to(device()).eval()
+    for start in range(0, len(tokens.ids), _POSTS_PER_CHECKPOINT):
+        if (path := folder / f"{start:09}.npy").exists():
+            continue
+        order = np.argsort(tokens.whole[start : start + _POSTS_PER_CHECKPOINT], kind="stable")
+        with torch.no_grad(), mixed_precision():
+            outputs = [
+                network(*tokens.inputs(rows, tokens.whole[rows]))[1]
+                for rows in np.split(
+                    start + order, range(_POSTS_PER_RUN, len(order), _POSTS_PER_RUN)
+                )
+            ]
+        with path.with_suffix(".part").open("wb") as file:
+            np.save(file, torch.cat(outputs).half().cpu().numpy()[np.argsort(order)])
+        path.with_suffix(".part").replace(path)
+        log.info("Read %d posts of %d", start + len(order), len(tokens.ids))
+
+
+def predictions(folder: Path) -> Floats:
+    """What `predict` wrote."""
+    return np.concatenate([np.load(path) for path in sorted(folder.glob("*.npy"))]).astype(float)

@@ -1,4 +1,4 @@
-"""Trains the first stage and the SVM."""
+"""Trains the SVM, on the sparse features that serving computes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,63 +8,32 @@ from typing import Any
 import msgspec
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from deadpan.models.sarcasm import first_stage, svm
-from deadpan.models.sarcasm.batch import SETTINGS, Floats
+from deadpan.models.sarcasm import svm
+from deadpan.models.sarcasm.batch import SETTINGS, Batch, Floats
 from deadpan.models.sarcasm.ngrams import LinearModel, View, featurise
-from deadpan.models.training.sarcasm.examples import Example, as_batch, capped, labels_of
 from deadpan.models.training.sarcasm.recipe import Linear
 
 _CHUNK = 4096
 #: How freely a setting's weights may leave the shared ones (Daumé 2007).
 _OWN_SCALE = 0.7
-_SOURCE_PER_SET, _SOURCE_COST = 12_000, 3.0
 #: About what turns a squared-hinge margin into log-odds. The stacker makes it exact.
 _MARGIN_SCALE = 2.5
-_CERTAIN = 20.0
-
-
-def train_first_stage(
-    settings: Linear,
-    examples: Sequence[Example],
-    weights: Floats,
-    forum: Sequence[Example],
-    folder: Path,
-) -> None:
-    """Write the first stage into `folder`. `forum` teaches only the guess of the source."""
-    batch = as_batch(examples)
-    words, characters, context = _matrices(first_stage.views(batch)[:3], settings.bits)
-    matrix = words + characters + sparse.diags(batch.tweet) @ context
-    classifier = _logistic(settings.cost)
-    table = _by_setting(classifier, matrix, batch.settings(), labels_of(examples), weights)
-    source = _source_weights([*capped(examples, _SOURCE_PER_SET), *forum], settings.bits)
-    table = np.column_stack([table, source])
-    LinearModel.quantised(table[:-1], table[-1]).save(folder / first_stage.FILE_NAME)
-
-
-def _source_weights(examples: Sequence[Example], bits: int) -> Floats:
-    """Weights for the log-odds of a tweet, the bias last: even odds, with context or without."""
-    batch = as_batch(examples)
-    if batch.tweet.min() == batch.tweet.max():
-        return np.append(np.zeros(2**bits), _CERTAIN if batch.tweet[0] else -_CERTAIN)
-    groups = (2 * batch.tweet + [bool(parent) for parent in batch.parents]).astype(int)
-    weights = batch.size / (4 * np.bincount(groups)[groups])
-    *wording, lengths = _matrices(first_stage.views(batch), bits)
-    matrix = sum(wording) + first_stage.LENGTHS_WEIGHT * lengths
-    guesser = _logistic(_SOURCE_COST).fit(matrix, batch.tweet, weights)
-    return np.append(guesser.coef_, guesser.intercept_)
 
 
 def train_svm(
-    settings: Linear, examples: Sequence[Example], weights: Floats, shaper: svm.Shaper, folder: Path
+    settings: Linear,
+    batch: Batch,
+    labels: Floats,
+    weights: Floats,
+    shaper: svm.Shaper,
+    folder: Path,
 ) -> None:
     """Write the SVM into `folder`."""
-    batch = as_batch(examples)
-    matrix = sum(_matrices(svm.views(batch.responses, shaper(batch.responses)), settings.bits))
+    matrix = sum(matrices_of(svm.views(batch.responses, shaper(batch.responses)), settings.bits))
     classifier = LinearSVC(C=settings.cost, dual=True, tol=0.1, random_state=0)
-    table = _by_setting(classifier, matrix, batch.settings(), labels_of(examples), weights)
+    table = _by_setting(classifier, matrix, batch.settings(), labels, weights)
     table *= _MARGIN_SCALE
     LinearModel.quantised(table[:-1], table[-1]).save(folder / svm.FILE_NAME)
 
@@ -79,11 +48,7 @@ def write_shapes(texts: Sequence[str], folder: Path) -> None:
     (folder / svm.SHAPES_FILE).write_bytes(msgspec.json.encode(table, order="sorted"))
 
 
-def _logistic(cost: float) -> Any:
-    return LogisticRegression(C=cost, solver="liblinear", dual=True, tol=0.1, random_state=0)
-
-
-def _matrices(views: Sequence[View], bits: int) -> list[Any]:
+def matrices_of(views: Sequence[View], bits: int) -> list[Any]:
     """The features that serving computes, a sparse matrix for each view."""
     matrices = []
     for salt, view in enumerate(views):

@@ -1,9 +1,6 @@
 """Trains the LSTM, the CNN-LSTM and the MLP."""
 
 import inspect
-import math
-import random
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,22 +12,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from deadpan.models.sarcasm.batch import Floats
 from deadpan.models.sarcasm.networks import Inputs
 from deadpan.models.training.sarcasm.architectures import CnnLstm, Lstm, Mlp
-from deadpan.models.training.sarcasm.examples import Example
 from deadpan.models.training.sarcasm.export import export_member
-from deadpan.models.training.sarcasm.fine_tuning import device, like_lengths
+from deadpan.models.training.sarcasm.learning import device, like_lengths, shuffled_epochs
 from deadpan.models.training.sarcasm.recipe import Neural
-
-#: A few hundred examples need more passes than a recipe written for many thousands gives them.
-_MIN_STEPS = 60
-
-
-def without_some_context(examples: Sequence[Example], share: float) -> list[Example]:
-    """Take the prior turns from a share of the examples."""
-    chance = random.Random(0)
-    return [
-        example._replace(parent="", grandparent="") if chance.random() < share else example
-        for example in examples
-    ]
 
 
 def build_network(
@@ -61,16 +45,9 @@ def train_network(
     def tensors(rows: list[int]) -> dict[str, Tensor]:
         return {name: _stacked(getattr(inputs, name), rows) for name in names}
 
-    chance = random.Random(0)
-    lengths = [len(words) for words in inputs.words]
-    epochs = max(settings.epochs, _MIN_STEPS // math.ceil(len(lengths) / settings.batch_size))
-    batches = [
-        batch
-        for _ in range(epochs)
-        for batch in like_lengths(
-            chance.sample(range(len(lengths)), len(lengths)), lengths, settings.batch_size, chance
-        )
-    ]
+    lengths = np.array([len(words) for words in inputs.words])
+    order = shuffled_epochs(len(lengths), settings.epochs, settings.batch_size)
+    batches = [batch.tolist() for batch in like_lengths(order, lengths[order], settings.batch_size)]
     targets, shares = (
         torch.tensor(column, dtype=torch.float32, device=device())
         for column in (labels, weights / weights.mean())

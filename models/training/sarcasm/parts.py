@@ -1,7 +1,7 @@
-"""Builds each part of a model as a cached stage, and reads its predictions as serving would."""
+"""Builds each part of a model as a cached stage, and reads its opinions as serving would."""
 
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,13 +9,10 @@ import msgspec
 import numpy as np
 
 from deadpan.models.sarcasm import first_stage, svm
-from deadpan.models.sarcasm.batch import Batch, Floats
-from deadpan.models.sarcasm.encoder import (
-    ENCODER_FILE,
-    TOKENIZER_FILE,
-    SentenceEncoder,
-    sentence_vectors,
-)
+from deadpan.models.sarcasm.batch import SARCASM, Batch, Floats
+from deadpan.models.sarcasm.encoder import ENCODER, JUDGE, Encoder
+from deadpan.models.sarcasm.manifest import Window
+from deadpan.models.sarcasm.members import Judge, read_sentences
 from deadpan.models.sarcasm.networks import (
     VOCABULARY_FILE,
     Inputs,
@@ -23,151 +20,144 @@ from deadpan.models.sarcasm.networks import (
     gather_inputs,
     read_vocabulary,
 )
-from deadpan.models.training.sarcasm import linear
+from deadpan.models.training.sarcasm import bags, linear, neural, vectors
+from deadpan.models.training.sarcasm.encoders import Encoders
 from deadpan.models.training.sarcasm.examples import (
     Example,
     as_batch,
-    balanced_weights,
     capped,
     labels_of,
+    targets_of,
+    without_some_context,
 )
 from deadpan.models.training.sarcasm.recipe import Recipe
-from deadpan.models.training.sarcasm.stages import Stages, digest
+from deadpan.models.training.sarcasm.stages import Stages
+from deadpan.models.training.sarcasm.transformer import window_of
 
-#: Tagged to distil the table of shapes.
-_TAGGED_PER_SET = 4000
-#: Encoded to find the ranges of the activations.
-_RANGES_PER_SET = 40
+#: Tagged to distil the table of shapes, and read for the word vectors.
+_TAGGED_PER_SET, _WORDS_PER_SET = 1500, 20_000
+_POSTS_PER_READING = 2048
 
 
 class Parts:
-    """The trainable parts of one recipe. Torch is imported only by those that need it."""
+    """The trainable parts of one recipe, each known by its member's name."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        examples: Sequence[Example],
-        forum: Sequence[Example],
-        stages: Stages,
-        base: Path | None,
-    ) -> None:
-        """`examples` are all that any member may learn from. `base` lends its encoder."""
-        self._recipe, self._examples, self._stages, self._base = recipe, examples, stages, base
-        self._forum = forum
-        self._encoded: dict[str, Floats] = {}
-        self._key = digest(examples)
+    def __init__(self, recipe: Recipe, examples: Sequence[Example], stages: Stages) -> None:
+        """`examples` are all that any part may learn from."""
+        self._recipe, self._examples, self._stages = recipe, examples, stages
+        self.encoders = Encoders(recipe, examples, stages)
+        self._sentence_of: dict[tuple[str, str, str], Floats] = {}
         self._set_weights = {data_set.name: data_set.weight for data_set in recipe.data}
 
-    def train(self, name: str, examples: Sequence[Example]) -> Path:
-        """The folder that holds the first stage or a member, trained on these examples."""
+    def window(self, name: str) -> Window:
+        """What the encoder or the judge reads."""
+        return window_of(getattr(self._recipe, name))
+
+    def train(self, name: str, rows: Sequence[int] | None = None) -> Path:
+        """The folder that holds a part. A fold trains on only some `rows` of the examples."""
         settings = getattr(self._recipe, "first_stage" if name == first_stage.NAME else name)
-        examples = capped(examples, settings.per_set)
-        weights = balanced_weights(examples, self._set_weights)
+        if name in (ENCODER, JUDGE):
+            return self.encoders.exported(name, settings)
 
         def build(folder: Path) -> None:
-            if name == first_stage.NAME:
-                linear.train_first_stage(settings, examples, weights, self._forum, folder)
-            elif name == "svm":
+            taught = self.encoders.taught
+            chosen = taught if rows is None else [taught[row] for row in rows]
+            examples = capped([each for each in chosen if each.labelled], settings.per_set)
+            weights = np.array([self._set_weights[example.data_set] for example in examples])
+            if name == "svm":
                 shutil.copy(self._shapes / svm.SHAPES_FILE, folder)
-                linear.train_svm(settings, examples, weights, self._shaper, folder)
+                batch = as_batch(examples, self._recipe.reading.by_source)
+                linear.train_svm(
+                    settings, batch, labels_of(examples), weights, self._shaper, folder
+                )
+                return
+            examples = without_some_context(examples, settings.context_dropout)
+            if name == first_stage.NAME:
+                bags.train_first_stage(settings, examples, weights, folder)
             else:
                 self._train_network(name, examples, weights, folder)
 
-        inputs = [settings, examples, self._set_weights]
-        if name == first_stage.NAME:
-            inputs += [self._forum]
-        else:
-            inputs += [
-                self._recipe.reading,
-                (self._shapes if name == "svm" else self._vectors).name,
-            ]
+        inputs = [settings, self.encoders.teaching, rows, self._set_weights]
+        if name != first_stage.NAME:
+            inputs += [self._recipe.reading, (self._shapes if name == "svm" else self.vectors).name]
         if name == "mlp":
-            inputs += [self._encoder.name, self._recipe.encoder.max_tokens]
+            inputs += [self.train(ENCODER).name]
         return self._stages.run(name, inputs, build)
 
-    def logits(self, name: str, folder: Path, batch: Batch) -> Floats:
-        """What the member in `folder` says of a batch."""
-        if name == "svm":
-            return svm.Svm(folder, self._recipe.reading.exact).logits(batch)
-        return Network(folder / f"{name}.onnx").logits(self._inputs(name, batch))
+    def logits(self, name: str, part: Path, batch: Batch) -> dict[str, Floats]:
+        """What the part in that folder says of a batch, under one name or two."""
 
-    def shared_files(self) -> list[Path]:
-        """What the members need beside their own files."""
-        return [
-            self._encoder / ENCODER_FILE,
-            self._encoder / TOKENIZER_FILE,
-            self._vectors / VOCABULARY_FILE,
-        ]
+        def build(folder: Path) -> None:
+            read = self._reader(name, part)
+            pieces = [
+                read(batch.take(np.arange(start, min(start + _POSTS_PER_READING, batch.size))))
+                for start in range(0, batch.size, _POSTS_PER_READING)
+            ]
+            for key in pieces[0]:
+                np.save(folder / f"{key}.npy", np.concatenate([piece[key] for piece in pieces]))
+
+        inputs = [part.name, batch[:3], batch.tweet.tolist()]
+        folder = self._stages.run(f"{name}-opinions", inputs, build)
+        return {path.stem: np.load(path) for path in sorted(folder.glob("*.npy"))}
+
+    def _reader(self, name: str, part: Path) -> Callable[[Batch], dict[str, Floats]]:
+        reading = self._recipe.reading
+        if name == first_stage.NAME:
+            first = first_stage.FirstStage(part, reading.by_source)
+            return lambda batch: first.read(batch)[1].logits
+        if name == JUDGE:
+            judge = Judge(part, reading, self.window(JUDGE))
+            return lambda batch: judge.read(batch).logits
+        if name == ENCODER:
+            return self._encode
+        if name == "svm":
+            machine = svm.Svm(part, reading.exact)
+            return lambda batch: {name: machine.logits(batch)}
+        network = Network(part / f"{name}.onnx")
+        return lambda batch: {name: network.logits(self._inputs(name, batch))}
 
     def _train_network(
         self, name: str, examples: Sequence[Example], weights: Floats, folder: Path
     ) -> None:
-        from deadpan.models.training.sarcasm import neural, vectors
-
         settings = getattr(self._recipe, name)
-        shown = neural.without_some_context(examples, settings.context_dropout)
-        inputs = self._inputs(name, as_batch(shown))
-        table = np.load(self._vectors / vectors.VECTORS_FILE)
-        network = neural.build_network(
-            name, settings, read_vocabulary(self._vectors), table, inputs
-        )
-        path = folder / f"{name}.onnx"
-        neural.train_network(network, settings, inputs, labels_of(examples), weights, path)
+        shutil.copy(self.vectors / VOCABULARY_FILE, folder)
+        inputs = self._inputs(name, as_batch(examples, self._recipe.reading.by_source))
+        table = np.load(self.vectors / vectors.VECTORS_FILE)
+        network = neural.build_network(name, settings, read_vocabulary(folder), table, inputs)
+        targets = targets_of(examples)[:, SARCASM]
+        neural.train_network(network, settings, inputs, targets, weights, folder / f"{name}.onnx")
 
     def _inputs(self, name: str, batch: Batch) -> Inputs:
-        reading = self._recipe.reading
-        sentence = sentence_vectors(self._encode, batch, reading) if name == "mlp" else np.empty(0)
-        return gather_inputs(batch, read_vocabulary(self._vectors), sentence, reading.exact)
-
-    def _encode(self, texts: Sequence[str]) -> Floats:
-        """Every fold reads the same texts, so each is encoded once."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._encoded]
-        self._encoded.update(zip(new, self._sentences.vectors(new), strict=True))
-        return np.array([self._encoded[text] for text in texts])
-
-    @cached_property
-    def _sentences(self) -> SentenceEncoder:
-        return SentenceEncoder(self._encoder, self._recipe.encoder.max_tokens)
-
-    @cached_property
-    def _encoder(self) -> Path:
-        from deadpan.models.training.sarcasm.export import export_encoder
-        from deadpan.models.training.sarcasm.fine_tuning import fine_tune
-
-        if base := self._base:
-            files = {name: (base / name).read_bytes() for name in (ENCODER_FILE, TOKENIZER_FILE)}
-
-            def borrow(folder: Path) -> None:
-                for name, content in files.items():
-                    (folder / name).write_bytes(content)
-
-            return self._stages.run("encoder", files, borrow)
-        settings, sets = self._recipe.encoder, self._recipe.data
-        source = key = settings.name
-        if settings.fine_tune:
-            tuned = self._stages.run(
-                "fine-tuned",
-                [settings, self._key, [(each.name, each.passes, each.start) for each in sets]],
-                lambda folder: fine_tune(settings, sets, self._examples, folder),
-            )
-            source, key = str(tuned), tuned.name
-        samples = [example.response for example in capped(self._examples, _RANGES_PER_SET)]
-        return self._stages.run(
-            "encoder",
-            [key, samples, settings.max_tokens],
-            lambda folder: export_encoder(source, samples, settings.max_tokens, folder),
+        sentence = self._sentences(batch) if name == "mlp" else np.empty(0)
+        return gather_inputs(
+            batch, read_vocabulary(self.vectors), sentence, self._recipe.reading.exact
         )
 
-    @cached_property
-    def _vectors(self) -> Path:
-        from deadpan.models.training.sarcasm.vectors import write_vectors
+    def _sentences(self, batch: Batch) -> Floats:
+        """Every fold reads the same posts, so each is encoded once."""
+        posts = list(zip(*batch[:3], strict=True))
+        if new := [at for at, post in enumerate(posts) if post not in self._sentence_of]:
+            self._encode(batch.take(np.array(new)))
+        return np.array([self._sentence_of[post] for post in posts])
 
+    def _encode(self, batch: Batch) -> dict[str, Floats]:
+        sentences, opinions = read_sentences(self._encoder, batch, self._recipe.reading)
+        self._sentence_of.update(zip(zip(*batch[:3], strict=True), sentences, strict=True))
+        return opinions.logits
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return Encoder(self.train(ENCODER), ENCODER, self.window(ENCODER))
+
+    @cached_property
+    def vectors(self) -> Path:
+        """The folder of the recurrent members' words, and their first vectors."""
         size, encoder = self._recipe.vocabulary_size, self._recipe.encoder.name
-        texts = [turn for example in self._examples for turn in example[:3]]
+        texts = [turn for each in capped(self._examples, _WORDS_PER_SET) for turn in each[:3]]
         return self._stages.run(
             "vectors",
-            [self._key, size, encoder],
-            lambda folder: write_vectors(texts, size, encoder, folder),
+            [self.encoders.key, size, encoder],
+            lambda folder: vectors.write_vectors(texts, size, encoder, folder),
         )
 
     @cached_property

@@ -11,11 +11,12 @@ from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm.manifest import Reading
 
 RECIPES = Path(__file__).parent / "recipes"
-SHIPPED_RECIPES = ("default", "fast", "paper")
+SHIPPED_RECIPES = ("default", "fast", "figlang", "paper")
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Count = Annotated[int, Meta(gt=0)]
 _Amount = Annotated[float, Meta(gt=0)]
+_Passes = Annotated[float, Meta(ge=0)]
 
 
 class Section(Struct, frozen=True, forbid_unknown_fields=True):
@@ -23,49 +24,99 @@ class Section(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class DataSet(Section, frozen=True):
-    """Labelled files, relative to the data folder, and how they are used."""
+    """Files of posts, relative to the data folder, and how they are used."""
 
     name: str
     files: tuple[str, ...] = ()
+    #: `rows` are JSON Lines in the shared task's shape. An `archive` is whatever `replay` reads.
+    #: `written` rows come with Deadpan.
+    kind: Literal["rows", "archive", "written"] = "rows"
     #: For files whose rows name none.
     source: str | None = None
-    #: The share that no member sees, kept for the stacker and the threshold.
+    #: A community whose threads are kept from training altogether.
+    without: str | None = None
+    #: What the rows' own sarcasm labels teach: what readers see, what authors mark, or nothing.
+    #: Grades always teach the first.
+    labels: Literal["sarcasm", "marker", "ignored"] = "sarcasm"
+    #: Whether its posts were gathered for being sarcastic. It then gets an intercept of its own
+    #: in training, so that its wording does not pass for sarcasm.
+    enriched: bool = False
+    #: The share of threads that no network sees, kept for the stackers and the threshold.
     hold_out: _Share = 0.0
     limit: _Count | None = None
-    #: Label unlabelled posts by their authors' markers, with as many unmarked ones.
-    label_by_marker: bool = False
     #: For sets in which a link or another language gives the label away.
     drop_links_and_foreign: bool = False
-    #: How often the encoder sees each example, and how far through training it first does.
-    passes: Annotated[float, Meta(ge=0)] = 1.0
+    #: What multiplies an encoder's `passes` over these posts, and how far through training they
+    #: begin. Students are not bound by them.
+    passes: _Passes = 1.0
     start: _Share = 0.0
-    #: What an example counts for in the first stage and the members.
+    #: What an example counts for in the first stage and the members, and in the stackers.
     weight: _Amount = 1.0
-    #: What the whole set counts for in the stacker, beside the other sets of its setting.
     stacker_weight: _Amount = 1.0
-    #: Whether its ordinary posts resemble a stream's, so that it can help choose the threshold.
-    calibrates: bool = False
 
 
 class Encoder(Section, frozen=True):
-    """The sentence encoder, and its fine-tuning."""
+    """A transformer, and its fine-tuning."""
 
     #: A Hugging Face name or a folder.
     name: str
     fine_tune: bool = True
+    #: Keep only so many of its layers, evenly spaced.
+    layers: _Count | None = None
+    #: The tokens that it reads of the response, the parent and the grandparent.
     max_tokens: Annotated[int, Meta(ge=8)] = 64
+    parent_tokens: Annotated[int, Meta(ge=0)] = 0
+    grandparent_tokens: Annotated[int, Meta(ge=0)] = 0
     batch_size: _Count = 64
     learning_rate: _Amount = 1.2e-4
+    dropout: _Share = 0.0
+    #: How often it sees a post with a sarcasm label or, as a student, one that is surely sarcastic.
+    passes: _Passes = 1.0
+    #: How often it sees any other post with something to learn from. For a student, the passes
+    #: run between the two with the teacher's score.
+    other_passes: _Passes = 1.0
+    #: The score, as log-odds, around which a student should be most exact. A later stage reads
+    #: only high scores.
+    focus: float = 0.0
+    #: The share of readings without the prior turns, so that none are needed.
+    context_dropout: _Share = 0.0
+
+
+class Teacher(Encoder, frozen=True):
+    """The encoder that learns from the labels, and then labels every post for all the others."""
+
+    #: The share of sarcasm that its scores assume, which is taken out to put them at even odds.
+    prevalence: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+
+
+class Judge(Encoder, frozen=True):
+    """The last stage."""
+
+    #: Scores outside this range stand without it.
+    unsettled: tuple[_Share, _Share] = (0.0, 1.0)
+
+
+class Bags(Section, frozen=True):
+    """The first stage."""
+
+    #: There are 2 ** bits hash buckets, each with a vector of `width`.
+    bits: Annotated[int, Meta(ge=8, le=24)] = 19
+    width: _Count = 8
+    hidden: _Count = 64
+    epochs: _Count = 2
+    learning_rate: _Amount = 0.1
+    batch_size: _Count = 256
+    #: The most examples to take from any one set.
+    per_set: _Count | None = None
+    context_dropout: _Share = 0.0
 
 
 class Linear(Section, frozen=True):
-    """The first stage or the SVM."""
+    """The SVM."""
 
-    #: There are 2 ** bits hash buckets.
     bits: Annotated[int, Meta(ge=8, le=24)] = 19
     #: liblinear's C: lower is more regularised.
     cost: _Amount = 1.0
-    #: The most examples to take from any one set.
     per_set: _Count | None = None
 
 
@@ -78,7 +129,6 @@ class Neural(Section, frozen=True):
     learning_rate: _Amount = 3e-3
     batch_size: _Count = 64
     per_set: _Count | None = None
-    #: The share of examples shown without their prior turns, so that none are needed.
     context_dropout: _Share = 0.0
 
 
@@ -88,7 +138,7 @@ class Stacking(Section, frozen=True):
     kind: Literal["logistic", "adaboost"] = "logistic"
     #: Whether the first stage is an input too.
     reads_first_stage: bool = True
-    #: First-stage probabilities outside this range stand.
+    #: First-stage scores outside this range stand without the ensemble.
     unsettled: tuple[_Share, _Share] = (0.0, 1.0)
 
 
@@ -107,31 +157,34 @@ class Recipe(Section, frozen=True):
 
     data: tuple[DataSet, ...]
     encoder: Encoder
-    #: False for a model that is its first stage alone.
-    ensemble: bool = True
+    #: Without one, every network learns from the labels themselves.
+    teacher: Teacher | None = None
+    judge: Judge | None = None
+    #: The stages after the first.
+    stages: tuple[Literal["ensemble", "judge"], ...] = ("ensemble",)
+    #: Whether to look each post up in the grades that come with Deadpan.
+    grades: bool = False
     #: With two or more, the stacker learns from out-of-fold predictions, and nothing is held out.
     folds: Annotated[int, Meta(ge=1)] = 1
-    #: Files whose posts are dropped from every set.
+    #: Files whose posts and threads are dropped from every set.
     exclude: tuple[str, ...] = ()
     tests: tuple[Test, ...] = ()
-    #: The most that the threshold may flag of any calibrating set's ordinary posts.
+    #: The threshold is the lowest at which this share of the held-out flags is right. With none,
+    #: it is the lowest that flags at most `false_alarm_rate` of the ordinary posts.
+    precision: _Share | None = None
     false_alarm_rate: _Share = 0.05
-    #: Unlabelled Reddit posts, on which to measure the false alarms that estimated rates are
-    #: corrected for. A labelled set's ordinary posts are far harder than a stream's.
-    ordinary_stream: str | None = None
-    #: A labelled file of tweet replies, whose ordinary ones must keep to the false-alarm rate too.
-    ordinary_replies: str | None = None
-    #: Unlabelled Reddit files, from which the first stage learns that a long post in a long
-    #: conversation need not be a tweet. The labelled sets alone would suggest that it is.
-    forum_posts: tuple[str, ...] = ()
     vocabulary_size: _Count = 20000
     reading: Reading = Reading()
-    first_stage: Linear = Linear()
+    first_stage: Bags = Bags()
     svm: Linear = Linear()
     lstm: Neural = Neural()
     cnn_lstm: Neural = Neural()
     mlp: Neural = Neural()
     stacking: Stacking = Stacking()
+
+    def __post_init__(self) -> None:
+        if "judge" in self.stages and not (self.judge and self.judge.fine_tune):
+            raise ValueError("the judge stage needs a [judge] table, and must be fine-tuned")
 
 
 def load_recipe(name: str) -> Recipe:

@@ -1,37 +1,44 @@
 """The tables that a training run prints."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
 from sklearn.model_selection import KFold
+from tabulate import tabulate
 
-from deadpan.models.sarcasm.batch import Floats
+from deadpan.models.sarcasm.batch import Floats, marker_of
 from deadpan.models.sarcasm.features import SIDE_INPUTS, side_inputs
 from deadpan.models.sarcasm.model import SarcasmModel
 from deadpan.models.training.sarcasm import stacking
-from deadpan.models.training.sarcasm.examples import labels_of, read_rows
-from deadpan.models.training.sarcasm.pipeline import Trained, Unseen
+from deadpan.models.training.sarcasm.comparison import Comparison, compare
+from deadpan.models.training.sarcasm.examples import labels_of
+from deadpan.models.training.sarcasm.pipeline import Trained
+from deadpan.models.training.sarcasm.reading import read_rows
 from deadpan.models.training.sarcasm.recipe import Recipe, Test
+from deadpan.models.training.sarcasm.stacking import Unseen
+from deadpan.records import Exchange
 
 _ABLATION_FOLDS = 5
 
 
 def unseen_table(recipe: Recipe, trained: Trained, model: SarcasmModel) -> str:
-    """Each set's AUC on examples that no member saw: by member, and with each input left out."""
+    """Each member on examples that none saw, then the last stacker with each input left out."""
     unseen = trained.unseen
-    rows = unseen.logits | {"model": trained.scores}
-    if ensemble := model.manifest.ensemble:
-        rows |= _ablations(recipe, unseen, ensemble.members)
-    names = np.array([example.data_set for example in unseen.examples])
+    hidden = set(map(marker_of, unseen.logits))
+    rows = {name: logits for name, logits in unseen.logits.items() if name not in hidden}
+    rows["model"] = trained.scores
+    if stages := model.manifest.stages:
+        rows = {name: rows[name] for name in rows if name in (*stages[-1].members, "model")}
+        rows |= _ablations(recipe, unseen, stages[-1].members)
     labels = labels_of(unseen.examples)
-    sets = [name for name in dict.fromkeys(names.tolist()) if labels[names == name].std()]
     body = [
-        [title, *[f"{roc_auc_score(labels[names == n], scores[names == n]):.3f}" for n in sets]]
+        [title, average_precision_score(labels, scores), roc_auc_score(labels, scores)]
         for title, scores in rows.items()
     ]
-    return _table([["AUC on unseen examples", *sets], *body])
+    titles = [f"On {len(labels)} unseen examples", "average precision", "AUC"]
+    return tabulate(body, titles, "plain", floatfmt=".3f")
 
 
 def _ablations(recipe: Recipe, unseen: Unseen, members: Sequence[str]) -> dict[str, Floats]:
@@ -39,24 +46,34 @@ def _ablations(recipe: Recipe, unseen: Unseen, members: Sequence[str]) -> dict[s
     side = side_inputs(unseen.batch, recipe.reading.exact)
     inputs = np.column_stack([*[unseen.logits[name] for name in members], side])
     columns = [*members, *SIDE_INPUTS]
-    settings, labels = unseen.batch.settings(), labels_of(unseen.examples)
-    weights = stacking.stacker_weights(recipe, unseen.examples)
+    hidden = set(map(marker_of, members))
     left_out: dict[str, Sequence[str]] = {
         "stacker, all inputs": [],
-        **{f"  without {name}": [name] for name in members},
-        "  without polarity": ["divergence", "dimorphism"],
-        "  without side inputs": SIDE_INPUTS,
+        **{f"without {name}": [name, marker_of(name)] for name in members if name not in hidden},
+        "without polarity": ["divergence", "dimorphism"],
+        "without side inputs": SIDE_INPUTS,
     }
-    fit = stacking.FITTERS[recipe.stacking.kind]
     rows: dict[str, Floats] = {}
     for title, dropped in left_out.items():
         kept = inputs[:, [name not in dropped for name in columns]]
         count = len(set(members) - set(dropped))
-        scores = rows[title] = np.zeros(len(labels))
+        scores = rows[title] = np.zeros(len(kept))
         for seen, rest in KFold(_ABLATION_FOLDS, shuffle=True, random_state=0).split(kept):
-            stacker = fit(kept[seen], count, settings[seen], labels[seen], weights[seen])
-            scores[rest] = stacker.probabilities(kept[rest], settings[rest])
+            part = Unseen([unseen.examples[row] for row in seen], unseen.batch.take(seen), {})
+            stacker = stacking.fit_stacker(recipe, recipe.stacking.kind, part, kept[seen], count)
+            scores[rest] = stacker.probabilities(kept[rest], unseen.batch.take(rest).settings())
     return rows
+
+
+def against(other: SarcasmModel, trained: Trained, data_set: str) -> Comparison | None:
+    """Another model beside the trained one, if that set's unseen examples are of both kinds."""
+    rows = [at for at, each in enumerate(trained.unseen.examples) if each.data_set == data_set]
+    examples = [trained.unseen.examples[row] for row in rows]
+    labels = labels_of(examples).astype(int)
+    if len(set(labels.tolist())) < 2:
+        return None
+    judged = other.judge([Exchange(*example[:4]) for example in examples])
+    return compare(labels, np.array([each.score for each, _ in judged]), trained.scores[rows])
 
 
 def tests_table(tests: Sequence[Test], data: Path, model: SarcasmModel) -> str:
@@ -66,30 +83,21 @@ def tests_table(tests: Sequence[Test], data: Path, model: SarcasmModel) -> str:
         for name, found in _macro_f1(test, data, model).items():
             published = f"{test.published[name]:.3f}" if name in test.published else "-"
             rows.setdefault(name, [name]).extend([f"{found:.3f}", published])
-    titles = [title for test in tests for title in (test.name, "paper")]
-    return _table([["Macro-F1 on test sets", *titles], *rows.values()])
+    titles = [title for test in tests for title in (test.name, "published")]
+    return tabulate(
+        rows.values(), ["Macro-F1 on test sets", *titles], "plain", disable_numparse=True
+    )
 
 
 def _macro_f1(test: Test, data: Path, model: SarcasmModel) -> Mapping[str, float]:
     rows = read_rows(data / test.file)
-    exchanges = [post._replace(source=test.source or post.source) for post, _ in rows]
+    exchanges = [row.post._replace(source=test.source or row.post.source) for row in rows]
     opinions = [
         sarcasm.members | {"ensemble": sarcasm.score}
         for sarcasm, _ in model.judge(exchanges, every_member=True)
     ]
-    labels = [bool(label) for _, label in rows]
+    labels = [bool(row.label) for row in rows]
     return {
         name: f1_score(labels, [each[name] >= 0.5 for each in opinions], average="macro")
         for name in opinions[0]
     }
-
-
-def _table(rows: Sequence[Iterable[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.rjust(width) if at else cell.ljust(width)
-            for at, (cell, width) in enumerate(zip(row, widths, strict=True))
-        )
-        for row in rows
-    )

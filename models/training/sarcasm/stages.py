@@ -17,7 +17,7 @@ _FINISHED = ".finished"
 
 def digest(*inputs: object) -> str:
     """A name for these values, which msgspec must be able to encode."""
-    return hashlib.sha256(msgspec.msgpack.encode(inputs)).hexdigest()[:12]
+    return hashlib.sha256(msgspec.json.encode(inputs)).hexdigest()[:12]
 
 
 class Stages:
@@ -34,10 +34,10 @@ class Stages:
         if not (folder / _FINISHED).exists():
             log.info("Building %s", folder.name)
             folder.mkdir(parents=True, exist_ok=True)
-            start = time.process_time()
+            start = time.monotonic()
             build(folder)
             (folder / _FINISHED).touch()
-            log.info("Built %s in %.0f CPU-seconds", folder.name, time.process_time() - start)
+            log.info("Built %s in %.0f seconds", folder.name, time.monotonic() - start)
         return folder
 
     def clear(self) -> None:

@@ -13,7 +13,7 @@ from torch import nn
 from deadpan.models.sarcasm.batch import Floats
 from deadpan.models.sarcasm.networks import RESERVED_WORDS, VOCABULARY_FILE, read_vocabulary
 from deadpan.models.text.preparation import spell_out
-from deadpan.models.training.sarcasm.fine_tuning import load_pretrained
+from deadpan.models.training.sarcasm.transformer import Transformer, load_tokenizer
 
 VECTORS_FILE = "vectors.npy"
 WORD_WIDTH, HASHTAG_WIDTH = 48, 16
@@ -34,10 +34,10 @@ def write_vectors(texts: Sequence[str], size: int, encoder: str, folder: Path) -
 
 def _from_encoder(words: list[str], encoder: str) -> Floats:
     """The mean embedding of a word's pieces, or of an emoji's Unicode name, made narrow."""
-    model, tokenizer = load_pretrained(encoder)
-    table = model.get_input_embeddings().weight.detach().numpy()
-    pieces = tokenizer([f" {spell_out(word)}" for word in words], add_special_tokens=False)
-    wide = np.array([table[ids or [0]].mean(axis=0) for ids in pieces["input_ids"]])
+    table = Transformer(encoder).model.get_input_embeddings().weight.detach().numpy()
+    spelt = [f" {spell_out(word)}" for word in words]
+    pieces = load_tokenizer(encoder).encode_batch(spelt, add_special_tokens=False)
+    wide = np.array([table[each.ids or [0]].mean(axis=0) for each in pieces])
     narrow = PCA(min(WORD_WIDTH, *wide.shape), random_state=0).fit_transform(wide)
     return np.pad(narrow, [(0, 0), (0, WORD_WIDTH - narrow.shape[1])])
 

@@ -1,0 +1,113 @@
+"""The teacher, the small encoder and the judge, each built as cached stages."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from deadpan.models.sarcasm.batch import MARKER, SARCASM, SENTIMENTS, log_odds, sigmoid, softmax
+from deadpan.models.training.sarcasm import fine_tuning
+from deadpan.models.training.sarcasm.examples import Example, as_batch, capped, targets_of
+from deadpan.models.training.sarcasm.export import export_encoder
+from deadpan.models.training.sarcasm.fine_tuning import Lessons
+from deadpan.models.training.sarcasm.recipe import Encoder, Judge, Recipe, Teacher
+from deadpan.models.training.sarcasm.stages import Stages, digest
+from deadpan.models.training.sarcasm.transformer import Tokens, load_tokenizer, window_of
+
+#: Encoded to find the ranges of the activations.
+_RANGES_PER_SET = 12
+
+
+class Encoders:
+    """With a teacher, only it learns from the labels. The others learn from it, on every post."""
+
+    def __init__(self, recipe: Recipe, examples: Sequence[Example], stages: Stages) -> None:
+        self._recipe, self._examples, self._stages = recipe, examples, stages
+        #: Names the posts and their labels.
+        self.key = digest(examples)
+        self._plans = [(each.name, each.passes, each.start, each.enriched) for each in recipe.data]
+
+    @cached_property
+    def teaching(self) -> str:
+        """Names `taught`."""
+        teacher = self._recipe.teacher
+        return self._scores(teacher).name if teacher else self.key
+
+    @cached_property
+    def taught(self) -> list[Example]:
+        """The examples with the teacher's targets, at even odds, if there is a teacher."""
+        if not (teacher := self._recipe.teacher):
+            return list(self._examples)
+        outputs = fine_tuning.predictions(self._scores(teacher))
+        outputs[:, SARCASM] -= log_odds(np.array(teacher.prevalence))
+        targets = np.hstack([sigmoid(outputs[:, : MARKER + 1]), softmax(outputs[:, SENTIMENTS])])
+        targets[:, np.isnan(targets_of(self._examples)).all(axis=0)] = np.nan
+        return [
+            example._replace(targets=tuple(row))
+            for example, row in zip(self._examples, targets.tolist(), strict=True)
+        ]
+
+    def exported(self, name: str, settings: Encoder) -> Path:
+        """The folder of the encoder or the judge, as serving reads it."""
+        source = self.tuned(name, settings) if settings.fine_tune else Path(settings.name)
+        window = window_of(settings)
+        samples = capped(self._examples, _RANGES_PER_SET)
+        return self._stages.run(
+            name,
+            [source.name, window, self.key],
+            lambda folder: export_encoder(
+                str(source), load_tokenizer(settings.name), window, as_batch(samples), folder / name
+            ),
+        )
+
+    def tuned(self, name: str, settings: Encoder) -> Path:
+        """The folder of a fine-tuned `Transformer`."""
+        student = self._recipe.teacher is not None and not isinstance(settings, Teacher)
+        if isinstance(settings, Judge):
+            settings = replace(settings, unsettled=(0.0, 1.0))  # Which has no part in training.
+
+        def build(folder: Path) -> None:
+            lessons = self._from_teacher(settings) if student else self._from_labels(settings)
+            fine_tuning.fine_tune(settings, Tokens.load(self.tokens(settings)), lessons, folder)
+
+        inputs = [settings, self.teaching] if student else [settings, self.key, self._plans]
+        return self._stages.run(f"{name}-tuned", inputs, build)
+
+    def tokens(self, settings: Encoder) -> Path:
+        """The folder of the examples' `Tokens`."""
+        return self._stages.run(
+            "tokens",
+            [settings.name, window_of(settings), self.key],
+            lambda folder: Tokens.of(self._examples, settings).save(folder),
+        )
+
+    def _scores(self, teacher: Teacher) -> Path:
+        return self._stages.run(
+            "teacher-scores",
+            [teacher, self.key, self._plans],
+            lambda folder: fine_tuning.predict(
+                self.tuned("teacher", teacher), Tokens.load(self.tokens(teacher)), folder
+            ),
+        )
+
+    def _from_labels(self, settings: Encoder) -> Lessons:
+        targets, data = targets_of(self._examples), self._recipe.data
+        numbers = {data_set.name: number for number, data_set in enumerate(data)}
+        sets = np.array([numbers[example.data_set] for example in self._examples])
+        known = ~np.isnan(targets)
+        passes = np.where(known[:, SARCASM], settings.passes, settings.other_passes)
+        return Lessons(
+            targets,
+            passes * known.any(axis=1) * np.take([each.passes for each in data], sets),
+            np.take([each.start for each in data], sets),
+            (sets + 1) * np.take([each.enriched for each in data], sets),
+        )
+
+    def _from_teacher(self, settings: Encoder) -> Lessons:
+        targets = targets_of(self.taught)
+        # The teacher is surest of the posts whose labels it learned.
+        interest = np.maximum(targets[:, SARCASM], [each.labelled for each in self._examples])
+        passes = settings.other_passes + (settings.passes - settings.other_passes) * interest
+        return Lessons(targets, passes, np.zeros(len(targets)), np.zeros(len(targets), np.int64))
