@@ -43,7 +43,8 @@ def test_the_default_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_p
         'extends = "default"\nexclude = []\ndata = [\n'
         '{name = "graded", files = ["graded.jsonl"], hold_out = 0.3, labels = "marker"},\n'
         '{name = "stream", files = ["stream.gz"], kind = "archive"}]\n'
-        f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\ndropout = 0\n[judge]\n{tiny}passes = 4\nother_passes = 4\n"
+        f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\ndropout = 0\n"
+        f"[judge]\n{tiny}passes = 4\nother_passes = 4\n"
         f"[encoder]\n{tiny}passes = 4\nother_passes = 4\nlayers = 1\n[first_stage]\nbits = 12"
     )
     common = "--recipe", tmp_path / "recipe.toml", "--data", tmp_path, "--work", tmp_path / "work"

@@ -37,7 +37,9 @@ class _Problem(NamedTuple):
     groups: Integers
 
     def take(self, rows: Integers) -> "_Problem":
-        return self._make(column[rows] for column in self)
+        return _Problem(
+            self.features[rows], self.logits[rows], self.labels[rows], self.groups[rows]
+        )
 
     def folds(self) -> list[tuple[Integers, Integers]]:
         folding = StratifiedGroupKFold(_FOLDS, shuffle=True, random_state=0)

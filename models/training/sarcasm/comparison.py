@@ -33,9 +33,10 @@ class Comparison(NamedTuple):
             [
                 title,
                 *[f"{each[name].value:.3f}" for each in (self.old, self.new)],
-                "{0.value:+.3f} ({0.low:+.3f} to {0.high:+.3f})".format(self.gain[name]),
+                f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})",
             ]
             for name, title in _MEASURES.items()
+            if (gain := self.gain[name])
         ]
         titles = [f"On {self.labels} held-out labels", old_name, "trained", "gain (95% interval)"]
         table = tabulate(rows, titles, "plain", disable_numparse=True)
