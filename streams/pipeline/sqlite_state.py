@@ -42,6 +42,7 @@ class SqliteState:
     def write(self, changes: Changes, bookmarks: Mapping[str, bytes]) -> None:
         """Call it within the transaction that stores the verdicts."""
         run = self._connection.executemany
+        self._make_room(changes)
         for table in ("state_turns", "state_linking"):
             own = [(key, value) for key, value in changes.items() if _table(key) == table]
             run(
@@ -52,6 +53,22 @@ class SqliteState:
         run("REPLACE INTO state_bookmarks VALUES (?, ?)", bookmarks.items())
         if not all(bookmarks.values()):
             self._connection.execute("DELETE FROM state_bookmarks WHERE bookmark = x''")
+
+    def _make_room(self, changes: Changes) -> None:
+        """A turn that grows is written anew at the end, since growing would move its neighbours.
+
+        Its old row is emptied, and goes when the rows around it are evicted.
+        """
+        turns = [(key, value) for key, value in changes.items() if key.startswith(ENTRY)]
+        self._connection.executemany(
+            "UPDATE state_turns SET key = NULL, value = NULL WHERE key = ? AND length(value) < ?",
+            [(key, len(value)) for key, value in turns if value is not None],
+        )
+        self._connection.executemany(
+            "DELETE FROM state_turns WHERE key IS NULL"
+            " AND rowid < (SELECT rowid FROM state_turns WHERE key = ?)",
+            [(key,) for key, value in turns if value is None][:1],
+        )
 
 
 def _table(key: bytes) -> str:

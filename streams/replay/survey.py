@@ -215,8 +215,10 @@ class Survey:
             if post.status == "deleted" or post.erased:  # An earlier run may have stored it.
                 self._keep_notices([Notice("delete", post.source, post.id)])
             return None
-        outcome, post, entry, notices = self.register.admit(post)
-        self._spool_notices(notices)
+        admission = self.register.admit(post)
+        outcome, post, entry = admission.outcome, admission.post, admission.entry
+        if admission.notices:
+            self._spool_notices(admission.notices)
         if outcome in _WARNINGS:
             account.warn(_WARNINGS[outcome], feed.name)
         if outcome in ("repeat", "conflict"):
@@ -226,11 +228,13 @@ class Survey:
             account.repeats += 1
             self._execute("DELETE FROM spool WHERE number = ?", (entry.number,))
             self._execute("INSERT OR IGNORE INTO gaps VALUES (?)", (entry.number,))
-            if entry.erased and not notices:  # The version that said so is not passed on.
+            if entry.erased and not admission.notices:  # The version that said so is not passed on.
                 self._spool_notices([Notice("delete", post.source, post.id)])
         else:
             self.selected += self._filters.includes(post)
-            self._move_on(math.inf if post.created is None else post.created)
+            if self._latest is None:
+                self._put_notices_first()
+            self._latest = math.inf if post.created is None else post.created
         entry.number = number
         if is_rounded(post.id) or is_rounded(post.parent_id):
             account.warn(
@@ -242,14 +246,12 @@ class Survey:
             self.has_undated_replies = True
         return post
 
-    def _move_on(self, time: float) -> None:
-        if self._latest is None:
-            # Notices take effect last in a file of their own, and first at the head of others.
-            self._execute(
-                "UPDATE spool SET time = ? WHERE number BETWEEN ? AND ?",
-                (-math.inf, -self._notices, -self._leading_notices - 1),
-            )
-        self._latest = time
+    def _put_notices_first(self) -> None:
+        """Notices take effect last in a file of their own, and first at the head of any other."""
+        self._execute(
+            "UPDATE spool SET time = ? WHERE number BETWEEN ? AND ?",
+            (-math.inf, -self._notices, -self._leading_notices - 1),
+        )
 
     def _spool_notices(self, notices: Sequence[Notice]) -> None:
         """A notice has no time, and takes effect where it stood among its file's posts."""

@@ -1,10 +1,12 @@
 """Creations, edits, repeats and removals give one stored result, in any order of arrival."""
 
 import random
+import re
 
 import pytest
 
 from tests.daemon.harness import append
+from tests.formats.samples import plain
 from tests.pipeline.interfaces import KEY, forget_threads, on_disk, run_daemon, stored
 from tests.pipeline.lives import Lives
 
@@ -51,3 +53,15 @@ def test_the_database_remembers_what_thread_state_has_forgotten(seed, interface,
             forget_threads(database)
     lives.settled(stored(database))
     assert not lives.leaked(on_disk(database.parent))
+
+
+def test_replies_that_waited_leave_no_stray_copy_of_their_neighbours(tmp_path):
+    rng = random.Random(0)
+    posts = [
+        plain(n, f"secret{n}x " * rng.choice([1, 9, 40]), n + 300 if n % 2 and n < 900 else None)
+        for n in range(1200)
+    ]
+    removals = [{"id": n, "deleted": True} for n in range(1200)]
+    batches = [posts[start : start + 50] for start in range(0, 1200, 50)]
+    run_daemon(tmp_path / "verdicts.db", *batches, [], removals)
+    assert re.findall(rb"secret\d+x", on_disk(tmp_path)) == []

@@ -1,7 +1,6 @@
 """What thread state holds under each name, read through a cache that gathers one step's changes."""
 
 import zlib
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -45,7 +44,7 @@ class Entry(Struct, array_like=True, omit_defaults=True, gc=False):
     until: float | None = None
 
 
-class Added(NamedTuple):
+class Added(Struct, gc=False):
     """A new entry, as eviction must know of it."""
 
     source: str
@@ -54,6 +53,7 @@ class Added(NamedTuple):
     author: str | None
 
 
+_UNREAD = Entry("")
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(Entry).decode
 _decode_format_1 = msgspec.msgpack.Decoder(Turn).decode
@@ -75,7 +75,8 @@ class Entries:
     def __init__(self, state: State) -> None:
         self._state = state
         self._cache: dict[str, Entry | None] = {}
-        self._changed: dict[str, Entry | None] = {}
+        self._changed: dict[str, Entry] = {}
+        self._dropped: set[str] = set()
         self._added: list[Added] = []
 
     def __len__(self) -> int:
@@ -84,23 +85,22 @@ class Entries:
 
     def get(self, source: str, name: str) -> Entry | None:
         key = key_of(source, name)
-        if key not in self._cache:
+        entry = self._cache.get(key, _UNREAD)
+        if entry is _UNREAD:
             stored = self._state.get(ENTRY + key.encode())
-            self._cache[key] = _decode(stored) if stored else None
-        return self._cache[key]
+            entry = self._cache[key] = _decode(stored) if stored else None
+        return entry
 
-    def put(self, source: str, name: str, entry: Entry) -> None:
+    def put(self, source: str, name: str, entry: Entry, *, new: bool = False) -> None:
+        """A `new` entry is also put on eviction's books."""
         key = key_of(source, name)
         self._cache[key] = self._changed[key] = entry
-
-    def add(self, source: str, name: str, entry: Entry) -> None:
-        """As `put`, for an entry that is to be evicted in its time."""
-        self.put(source, name, entry)
-        self._added.append(Added(source, key_of(source, name), entry.created, entry.author))
+        if new:
+            self._added.append(Added(source, key, entry.created, entry.author))
 
     def format_1(self, post_id: str) -> Entry | None:
         """A turn as the first release kept it: by its id alone, with no source or author."""
-        stored = None if post_id in self._changed else self._state.get(ENTRY + post_id.encode())
+        stored = None if post_id in self._dropped else self._state.get(ENTRY + post_id.encode())
         if not stored:
             return None
         if stored == FORMAT_1_ERASED:
@@ -119,14 +119,14 @@ class Entries:
         )
 
     def drop_format_1(self, post_id: str) -> None:
-        self._changed[post_id] = None
+        self._dropped.add(post_id)
 
     def take_changes(self) -> tuple[list[Added], Changes]:
         """What has changed since the last call. It must be committed before the next `get`."""
         changes: Changes = {
-            ENTRY + key.encode(): _encode(entry) for key, entry in self._changed.items() if entry
+            ENTRY + key.encode(): _encode(entry) for key, entry in self._changed.items()
         }
-        changes |= {ENTRY + key.encode(): None for key, entry in self._changed.items() if not entry}
+        changes |= dict.fromkeys(ENTRY + post_id.encode() for post_id in self._dropped)
         added = self._added
-        self._cache, self._changed, self._added = {}, {}, []
+        self._cache, self._changed, self._dropped, self._added = {}, {}, set(), []
         return added, changes

@@ -166,18 +166,20 @@ class Linker:
             self._admit(post)
 
     def _admit(self, post: Post) -> None:
-        outcome, post, entry, notices = self._register.admit(post)
-        self._step.notices += notices
+        admission = self._register.admit(post)
+        outcome, post, entry = admission.outcome, admission.post, admission.entry
+        self._step.notices += admission.notices
         if outcome in ("repeat", "conflict"):
             self._step.repeats += 1
             if entry.linked:
                 self._wake(post.source, post.aliases)
             return
         self._step.edits += outcome == "newer"
-        key = _key(post)
-        if key in self._room:
+        if self._in_order:
+            self._link(post, entry)
+        elif (key := _key(post)) in self._room:
             self._other[WAITING + key.encode()] = _encode(post)
-        elif self._in_order or _has_waited(post, entry) or not (awaited := self._awaited(post)):
+        elif _has_waited(post, entry) or not (awaited := self._awaited(post)):
             self._link(post, entry)
         else:
             self._room.hold(key, awaited)
@@ -223,9 +225,7 @@ class Linker:
             conversation = replace(conversation, again=True)
         self._step.conversations.append(conversation)
 
-        prior = prior_id(post)
-        if prior is not None and (ancestor := self._register.find(source, prior, post.file)):
-            prior = ancestor.id
+        prior = conversation.parent.id if conversation.parent else prior_id(post)
         entry.linked, entry.pending, entry.prior = True, False, prior and post_name(prior)
         entry.text = None if post.status == "deleted" or post.repost_of else post.text
         # An id that reveals an author is kept only where no reply could do without it.
@@ -235,7 +235,7 @@ class Linker:
         self._entries.put(source, post_name(post.id), entry)
         if removed:
             self._register.erase(source, entry)
-        if self._room:
+        if not self._in_order:
             self._wake(source, (post.id, *post.aliases))
 
     def _release(self, key: str) -> int:

@@ -1,8 +1,9 @@
 """Decides which records are the same post, which version wins, and whether a post is removed."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from deadpan.identity import (
@@ -26,7 +27,7 @@ _HAS_REMOVED_AUTHORS = ""
 _MOST_STEPS = 8
 
 
-class Admission(NamedTuple):
+class Admission(Struct, gc=False):
     """What a copy of a post turned out to be."""
 
     outcome: Outcome
@@ -60,10 +61,12 @@ class Register:
         source, checksum = post.source, checksum_of(post.text)
         if self.reads_format_1:
             self._take_over(source, post.id, post)
-        post, renamed = self._apart_from_namesakes(post, checksum)
+        renamed = False
+        if post.file is not None:
+            post, renamed = self._apart_from_namesakes(post, checksum)
         entry, joined, removed = self._join(source, (post.id, *post.aliases))
         name = post_name(entry.id)
-        if name != post_name(post.id):
+        if entry.id != post.id and name != post_name(post.id):
             post = replace(post, id=entry.id, aliases=(post.id, *post.aliases))
 
         known = entry.checksum is not None
@@ -82,7 +85,7 @@ class Register:
             entry.edited, entry.placeholder, entry.pending = post.edited, placeholder, True
             entry.author = None if entry.erased else post.author
             entry.repost_of = post.repost_of and post_name(post.repost_of)
-            (self._entries.put if known else self._entries.add)(source, name, entry)
+            self._entries.put(source, name, entry, new=not known)
 
         if (placeholder or post.erased) and not (entry.erased or self._keep_deleted):
             self.erase(source, entry)
@@ -112,10 +115,10 @@ class Register:
         stored_id = next((each for each in ids if post_name(each) == name), entry.id)
         others = tuple(each for each in ids if each != stored_id)
         if not (gone or removed):
-            self._entries.add(source, name, entry)
+            self._entries.put(source, name, entry, new=True)
             return [replace(notice, aliases=(stored_id, *others))]
         if entry.checksum is None:
-            self._entries.add(source, name, entry)
+            self._entries.put(source, name, entry, new=True)
         self.erase(source, entry)
         passed_on = [replace(notice, erases=stored_id, aliases=others)]
         # A notice names no file, so it takes every post that came with its id.
@@ -141,9 +144,9 @@ class Register:
 
     def post_is_removed(self, post: Post, entry: Entry) -> bool:
         """As `is_removed`, with what only the post itself knows."""
-        source = post.source
+        source, author = post.source, post.repost_author
         return self.is_removed(source, entry) or (
-            self.author_is_removed(source, post.repost_author, post.created)
+            author is not None and self.author_is_removed(source, author, post.created)
         )
 
     def id_is_removed(self, source: str, post_id: str) -> bool:
@@ -166,15 +169,14 @@ class Register:
         if (earlier := self._entries.get(source, name)) is not None:
             until = None if until is None or earlier.until is None else max(until, earlier.until)
         self._entries.put(source, _HAS_REMOVED_AUTHORS, Entry(_HAS_REMOVED_AUTHORS))
-        self._entries.add(source, name, Entry(name, erased=True, until=until))
+        self._entries.put(source, name, Entry(name, erased=True, until=until), new=True)
 
     def _follow(self, source: str, name: str) -> Entry | None:
-        for _ in range(_MOST_STEPS):
-            entry = self._entries.get(source, name)
-            if entry is None or entry.same_as is None:
-                return entry
-            name = entry.same_as
-        return None
+        entry, steps = self._entries.get(source, name), 0
+        while entry is not None and entry.same_as is not None:
+            steps += 1
+            entry = self._entries.get(source, entry.same_as) if steps < _MOST_STEPS else None
+        return entry
 
     def _join(self, source: str, ids: Sequence[str]) -> tuple[Entry, bool, bool]:
         """One entry for ids that name one post, whether that is news, and whether it erased it.
@@ -191,7 +193,9 @@ class Register:
         for post_id, entry in zip(ids, found, strict=True):
             name = post_name(entry.id if entry else post_id)
             if name != main_name:
-                self._entries.add(source, name, Entry(name, None, main.created, same_as=main_name))
+                self._entries.put(
+                    source, name, Entry(name, None, main.created, same_as=main_name), new=True
+                )
                 joined = True
                 if entry and entry.erased and not main.erased:
                     self.erase(source, main)
@@ -201,7 +205,7 @@ class Register:
     def _apart_from_namesakes(self, post: Post, checksum: int) -> tuple[Post, bool]:
         """Data sets number their own rows, so two of them share ids by accident."""
         source = post.source
-        entry = None if post.file is None else self._entries.get(source, post_name(post.id))
+        entry = self._entries.get(source, post_name(post.id))
         if entry is None or entry.file in (None, post.file):
             return post, False
         if own := self._follow(source, _in_file(post.id, post.file)):
@@ -210,7 +214,7 @@ class Register:
             return post, False
         new_id = f"{post.id}~{content_id({'text': post.text})}"
         pointer = Entry("", None, post.created, same_as=post_name(new_id))
-        self._entries.add(source, _in_file(post.id, post.file), pointer)
+        self._entries.put(source, _in_file(post.id, post.file), pointer, new=True)
         entry.namesakes = tuple(dict.fromkeys((*entry.namesakes, post_name(new_id))))
         self._entries.put(source, post_name(post.id), entry)
         return replace(post, id=new_id), True
@@ -223,7 +227,7 @@ class Register:
         unchanged = post is not None and post.edited is None and post.status != "deleted"
         if post and unchanged and entry.text not in (None, post.text) and source not in PLATFORMS:
             return
-        self._entries.add(source, post_name(post_id), entry)
+        self._entries.put(source, post_name(post_id), entry, new=True)
         self._entries.drop_format_1(post_id)
 
 
