@@ -79,7 +79,9 @@ class Columns:
     #: Whether it is a reply, a repost or a quote, and of which post.
     kind: str | None = None
     target: str | None = None
+    #: A flag, or a depth that counts from 0.
     is_reply: str | None = None
+    is_first: str | None = None
     #: The person replied to.
     addressee: str | None = None
     #: The ids of a tweet's versions.
@@ -216,7 +218,7 @@ def _find_columns(keys: tuple[str, ...], reading: Reading, findings: Findings) -
         given_zone=None if universal else _given_zone(reading),
         vague=not reading.text_column and text in _VAGUE_TEXT,
         zero_is_none=findings.zero_is_none,
-        threads_are_posts=findings.threads_are_posts,
+        threads_are_posts=findings.threads_are_posts or _are_comments_on_posts(found),
     )
 
 
@@ -265,6 +267,12 @@ def _assign(found: _Roles, role: str, key: str | None) -> None:
         if held == key and not {role, other} & {"within", "address"}:
             found[other] = None
     found[role] = key
+
+
+def _are_comments_on_posts(found: _Roles) -> bool:
+    own = (simplified(found[role] or "") for role in ("text", "id"))
+    on_posts = simplified(found["thread"] or "") in ("postid", "submissionid")
+    return on_posts and any(name.startswith("comment") for name in own)
 
 
 def _given_zone(reading: Reading) -> tzinfo | None:

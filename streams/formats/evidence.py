@@ -31,9 +31,10 @@ SAMPLE_ROWS = 1000
 #: The years 2000 to 2040. A number outside them is something else than a time of posting.
 _PLAUSIBLE = (946_684_800, 2_208_988_800)
 _DATE = re.compile(
-    r"\d[/.-]\d\d?[/.-]\d|\d[ -][A-Za-z]{3,9}[ ,.-]+\d\d|[A-Za-z]{3}\.? \d\d?\b.*\d{4}"
+    r"\d{4}[/.-]\d\d?[/.-]\d|\d[/-]\d\d?[/-]\d\d|\d\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
+    r"|\d(?:st|nd|rd|th)?[ -][A-Za-z]{3,9}[ ,.-]+\d\d|[A-Za-z]{3}\.? \d\d?(?!\d).*\d{4}"
 )
-_NUMBER = re.compile(r"[\d.,]+(?:[eE]\+?\d+)?")
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?|\d{1,3}(?:[,.]\d{3}){3,}")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?")
 #: Shorter numbers turn up in another column by chance.
 _LONG_ID = 6
@@ -71,8 +72,8 @@ class _Sample:
         self._flags = named_columns(reading)
         self._roles: dict[str, str | None] = {}
         used = columns.used()
-        if simplified(columns.context or "") in ("parent", "replyto", "inreplyto"):
-            used.discard(columns.context or "")  # It was taken for text, for want of an id column.
+        if columns.context and not any(" " in str(cell) for cell in self._values(columns.context)):
+            used.discard(columns.context)  # `parent_comment` may hold a text or an id.
         self._spare = [key for key in keys if key not in used]
         for role in ("id", "time"):
             if self._flags.get(role) and getattr(columns, role) is None:
@@ -87,6 +88,8 @@ class _Sample:
         exported = is_table or not self._columns.plain
         if exported and "id" not in self._flags:
             self._check_repeats()
+        if self._columns.is_reply is None:
+            self._find_depth()
         ids, parents, threads = (self._ids(self._key(role)) for role in ("id", "parent", "thread"))
         unlinked = exported and not any(parents) and self._columns.context is None
         return Findings(
@@ -113,10 +116,12 @@ class _Sample:
 
     def _find_time(self) -> None:
         known = self._values(self._columns.time)
-        if any(map(_is_time, known)):
+        if any(map(_looks_like_time, known)):
             if self._columns.clock is None and all(map(_is_day, known)):
                 self._find_time_of_day(known)
             return
+        # `time` may be a time of day, a duration, or `2 years ago`.
+        self._spare += filter(None, [self._columns.time])
         dated = [key for key in self._spare if self._holds_times(key)]
         # Date and time may each be given twice: as text and as a number, or local and in UTC.
         for sign in ("posting_time", "time"):
@@ -125,7 +130,7 @@ class _Sample:
             return
         dated.sort(key=self._precision, reverse=True)
         spelt = _DATE.search(str(self._values(dated[0])[0]))
-        named = shows("time", dated[0]) or shows("posting_time", dated[0])
+        named = shows("time", dated[0])
         if not (spelt or named) or not all(self._agree(dated[0], key) for key in dated[1:]):
             raise self._unclear("time", dated, "the time of posting")
         self._roles |= {"time": dated[0], "clock": None}
@@ -152,8 +157,9 @@ class _Sample:
         if 2 * len(values) < len(self._rows) or not all(map(_looks_like_time, values[:3])):
             return False
         if not shows("time", key) and _NUMBER.fullmatch(str(values[0])):
-            # Amounts and ids fall in the range of times too, but seldom all of them.
-            return not shows("no_reference", key) and all(map(_is_epoch, values))
+            # Amounts and ids fall in the range of times too. A tweet's id does, as nanoseconds.
+            short = all(len(str(value).partition(".")[0]) <= 13 for value in values)
+            return short and not shows("no_reference", key) and all(map(_is_epoch, values))
         return sum(map(_looks_like_time, values[:50])) >= 0.9 * len(values[:50])
 
     def _precision(self, key: str) -> tuple[bool, bool]:
@@ -253,6 +259,11 @@ class _Sample:
         # pandas and R number the rows in a first column that has no name.
         return sorted(unique, key=lambda key: not simplified(key).endswith("id"))[:5]
 
+    def _find_depth(self) -> None:
+        for key in self._spare:
+            if shows("depth", key) and "0" in self._ids(key) and not self._key("parent"):
+                self._roles["is_reply"] = key
+
     def _check_repeats(self) -> None:
         """An id that different authors share is a thread's, or unique only within one."""
         columns = self._columns
@@ -322,10 +333,12 @@ def _refers_to_rows(own: _Ids, targets: _Ids, named: bool) -> bool:
     if not all(each.isdigit() for each in matches):
         return named or 2 * len(matches) >= len(given)
     # Small numbers are also grades and categories, which repeat, and which every row has.
+    if len(given) == len(own) or 2 * len(matches) < len(given):
+        return False
     varied = 2 * len(set(given)) > len(given)
     if named:
-        return 2 * len(matches) >= len(given) and not (len(given) > 10 and len(set(given)) == 1)
-    return varied and len(matches) == len(given) < len(own) and _point_back(own, targets)
+        return varied or _point_back(own, targets)
+    return varied and len(matches) == len(given) and _point_back(own, targets)
 
 
 def _point_back(own: _Ids, targets: _Ids) -> bool:

@@ -40,6 +40,10 @@ _STRAY = re.compile(rb"[^{\n]*+")
 _TO_BRACKET = re.compile(rb'(?:[^"{}\[\]]++|"(?:[^"\\\n]++|\\.)*+")*+')
 _STRING_BODY = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
 _OBJECT_START = re.compile(rb'\{\s*"')
+#: The keys of the parts of a record that would pass for posts, though no removal could name them.
+_PART_KEY = re.compile(
+    rb'"(?:record|commit|value|legacy|object|reblog|(?:extended|note)_\w+|\w+ed_status)": ?\Z'
+)
 _FIRST_KEY = re.compile(rb'\{\s*"[^"\n]{0,80}"')
 
 
@@ -272,6 +276,8 @@ def _last_object(line: bytes) -> int | None:
     if line.rstrip().endswith(b"}") and b"\n" not in line.rstrip():
         # Each try may read the whole line, so long lines get fewer.
         for found in islice(_OBJECT_START.finditer(line, 1), min(100, 1 + 2**22 // len(line))):
+            if _PART_KEY.search(line, max(0, found.start() - 40), found.start()):
+                continue
             with suppress(UnreadableError):
                 parse_json(line[found.start() :])
                 return found.start()

@@ -14,7 +14,7 @@ _PLACEHOLDER = re.compile(
 )
 #: Redact overwrites a post with random words, and signs it. One who quotes that does not link it.
 _REDACT_FOOTER = re.compile(
-    r"^(?!>).*mass (?:deleted|edited).{0,60}redact\.dev\S*\s*\Z"
+    r"^(?!>).*mass (?:deleted|edited).{0,60}redact\.dev\S*+\W*\Z"
     r"|^[ *^(]*This (?:post|comment) was mass deleted and anonymi[sz]ed with \[?Redact\S*\s*\Z",
     re.IGNORECASE | re.MULTILINE,
 )

@@ -11,10 +11,9 @@ from deadpan.streams.formats import bluesky
 from deadpan.streams.formats.fields import PRIVATE_AUDIENCES
 from deadpan.streams.formats.limits import KEPT_BYTES, UnreadableError
 
-_AUDIENCE = re.compile(r"""["']visibility["']\s*:\s*["'](\w+)""")
+_AUDIENCE = re.compile(r"""["']visibility["']\s*:\s*["'](\w+)["']""")
 _ADDRESSED = re.compile(r'"to"\s*:\s*\[?\s*"https?:')
-#: A status that breaks off before it says who may see it.
-_UNJUDGED = re.compile(r'(?s)\A(?=.*"content")(?=.*"(?:acct|spoiler_text|in_reply_to_account_id)")')
+_HTML_CONTENT = re.compile(r'"content"\s*:\s*"(?:<|u003c)p')
 _SOURCES = {
     "bluesky": r'"did:\w+:|"at://',
     "mastodon": r'"(?:spoiler_text|in_reply_to_account_id|acct|attributedTo|actor|reblog)"',
@@ -33,17 +32,21 @@ def reject_of(error: UnreadableError | str, origin: str, raw: bytes) -> Reject |
     # A streaming event holds its status as a string, with its quotation marks escaped.
     text = raw.decode(errors="replace").replace("\\", "").replace("\0", "")
     audiences = set(_AUDIENCE.findall(text))
-    unlisted = len(_ADDRESSED.findall(text)) - len(re.findall('[#:]Public"', text))
-    if unlisted > 0 or not audiences.isdisjoint(PRIVATE_AUDIENCES):
-        if audiences <= PRIVATE_AUDIENCES and "Public" not in text:
-            return Notice(PRIVATE, "mastodon")
-        return Reject(reason, origin, b"")
-    if isinstance(error, str) and not audiences and _UNJUDGED.search(text):
-        return Reject(reason, origin, b"")
+    to_everyone = len(re.findall('[#:]Public"', text))
+    is_public = to_everyone > 0 or not audiences <= PRIVATE_AUDIENCES
+    if len(_ADDRESSED.findall(text)) > to_everyone or not audiences.isdisjoint(PRIVATE_AUDIENCES):
+        return Reject(reason, origin, b"") if is_public else Notice(PRIVATE, "mastodon")
+    if isinstance(error, str) and not is_public and _may_hold_a_status(text):
+        return Reject(reason, origin, b"")  # It broke off before it said who may see it.
     if isinstance(error, UnreadableError) and error.about is not None:
         source, post_id, author = error.about
         return Reject(reason, origin, raw, source, _distinct([post_id]), _distinct([author]))
     return Reject(reason, origin, raw, *_named(text))
+
+
+def _may_hold_a_status(text: str) -> bool:
+    signs = re.search(_SOURCES["mastodon"], text) or _HTML_CONTENT.search(text)
+    return '"content"' in text and signs is not None
 
 
 def _named(text: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:

@@ -30,6 +30,7 @@ _KINDS = {
 }
 #: No platform whose ids are this long has a post 0.
 _LONG_ID = 6
+_DEPTH = re.compile(r"[1-9]\d*(?:\.0)?")
 #: On YouTube a person is a channel.
 _PERSONAL_CHANNEL = re.compile(r"(?:.*youtube\.com/channel/)?UC[\w-]{22}|.*youtube\.com/@.*")
 
@@ -144,11 +145,17 @@ def _respell_for_reddit(links: Links, row: Record, columns: Columns) -> None:
         return
     submission = not links.parent_id and (bool(cell(columns.title)) or columns.only_submissions)
     in_address = columns.id == columns.address
+    permalink = (
+        None
+        if links.thread_id and links.community
+        else reddit.read_permalink(cell(columns.address))
+    )
     # A submission's `url` is what it links to, which may be another thread.
-    wanted = in_address or not (submission or (links.thread_id and links.community))
-    if wanted and (permalink := reddit.read_permalink(cell(columns.address))):
+    if permalink and (
+        in_address or not submission or (links.id or "").endswith(permalink.submission)
+    ):
         links.community = links.community or permalink.community
-        links.thread_id = links.thread_id or permalink.submission
+        links.thread_id = links.thread_id or (None if submission else permalink.submission)
         if in_address:
             links.id = permalink.submission if submission else permalink.comment
     thread = links.thread_id = links.thread_id and reddit.full_name(
@@ -167,16 +174,20 @@ def _respell_for_reddit(links: Links, row: Record, columns: Columns) -> None:
 def _is_reply(links: Links, row: Record, columns: Columns) -> bool:
     """Whether a row that names no parent has one all the same."""
     cell: Any = row.get
-    if columns.is_reply and is_true(cell(columns.is_reply)):
+    if columns.is_reply:
+        flag = cell(columns.is_reply)
+        if is_true(flag) or _DEPTH.fullmatch(str(flag)):
+            return True
+    if columns.is_first and label_of(cell(columns.is_first)) is False:
         return True
     if links.source == "reddit" and (links.id or "").startswith("t3_"):
         return False
     if links.source == "reddit" and not columns.plain:
         # In a table of both kinds, a comment is a row with no title.
         return columns.only_comments or (columns.title is not None and not cell(columns.title))
-    if links.thread_id is not None and links.id is not None and not is_rounded(links.id):
+    if links.thread_id is not None and not is_rounded(links.id):
         if links.thread_id == links.id:
             return False
-        if columns.threads_are_posts or columns.platform == twitter.SOURCE:
+        if columns.threads_are_posts or (links.id and columns.platform == twitter.SOURCE):
             return True
     return columns.parent is None and bool(reference_in(cell(columns.addressee)))

@@ -132,7 +132,7 @@ def _spelt_time(text: str, date_order: str | None, zone: tzinfo | None) -> float
     except ValueError:
         text = _BRACKETED_ZONE.sub("", text).replace("·", " ")
         if named := _NAMED_ZONE.fullmatch(text):
-            moment = _loose_time(named[1], date_order, zone)
+            moment = _loose_time(named[1], date_order, None)
             zone = _named_zone(zone, named[2], None)
         else:
             moment = _loose_time(text, date_order, zone)

@@ -2,12 +2,14 @@
 
 import csv
 import io
+import json
 
 import pytest
 
 from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.sources.account import Account
+from deadpan.streams.sources.label_file import read_label_file
 from tests.formats.samples import T0, comment, posts_in, submission
 
 ROWS = [
@@ -159,3 +161,37 @@ def test_another_encoding_is_named_and_can_be_given(save):
     with pytest.raises(DeadpanError, match=":2: not UTF-8"):
         posts_in(path)
     assert posts_in(path, reading=Reading(encoding="cp1252")) == posts_in(save(*ROWS))
+
+
+def test_tabs_with_no_quoting_lose_no_row(save):
+    texts = ['"Fine" she said', '"Never closed', "In between", 'A nail of 2"', "The last"]
+    rows = [f"{number}\t0\t{text}\n" for number, text in enumerate(texts)]
+    path = save("".join(["index\tlabel\ttext\n", *rows]).encode())
+    assert [post.text for post in posts_in(path)] == texts
+
+
+@pytest.mark.parametrize("text", ["@ana my aunt passed away", "- So\r\n\r\nmy aunt passed away"])
+def test_tag_offsets_fit_the_text_that_csv_output_holds(replay, save, tmp_path, text):
+    replay(save(comment("c1", text)), "--output", tmp_path / "out.csv")
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig", newline="") as file:
+        [row] = csv.DictReader(file)
+    [tag] = json.loads(row["xphemisms"])
+    assert row["text"].startswith("'")
+    assert row["text"][tag["start"] : tag["end"]] == "passed away"
+
+
+@pytest.mark.parametrize(
+    "raw",
+    [
+        b"id,label\n101.0,1.0\n102.0,0.0\n103.0,\n",
+        b"id,label\n101,1\n102,0\n103,NaN\n104,NA\n",
+        b'{"id": 101.0, "label": 1}\n{"id": 102, "label": 0}\n{"id": 103, "label": NaN}\n',
+    ],
+)
+def test_label_files_as_pandas_and_r_write_them(save, raw):
+    assert read_label_file(save(raw), "utf-8") == {"101": True, "102": False}
+
+
+def test_a_label_for_a_rounded_id_is_refused(save):
+    with pytest.raises(DeadpanError, match=r":2: the id 1.5E\+18 has been rounded"):
+        read_label_file(save(b"id,label\n1.5E+18,1\n"), "utf-8")
