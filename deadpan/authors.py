@@ -35,6 +35,13 @@ def author_key(given: str | None = None) -> bytes:
         ) from error
 
 
+def is_users_own(key: bytes) -> bool:
+    """Whether this is the key that `author_key` keeps for this user. It makes none."""
+    with suppress(OSError):
+        return (state_folder() / "author.key").read_bytes().strip() == key
+    return False
+
+
 def hashed(source: str, author: str, key: bytes) -> str:
     """An author as they are stored."""
     return hmac.digest(key, f"{source}:{author.casefold()}".encode(), "sha256")[:8].hex()

@@ -1,6 +1,7 @@
 """The roles of a daemon on Kafka."""
 
 import asyncio
+import logging
 import shutil
 from collections.abc import Callable
 from functools import partial
@@ -8,10 +9,12 @@ from pathlib import Path
 from threading import Event
 from typing import TypeVar
 
+from deadpan.authors import is_users_own
 from deadpan.daemon.process import Process
 from deadpan.daemon.reader import start_reader
 from deadpan.daemon.updater import start_updater, watch_lexicon
 from deadpan.models.xphemisms.lexicon import Lexicon
+from deadpan.paths import state_folder
 from deadpan.settings.kafka import Kafka
 from deadpan.streams.kafka.cluster import Cluster
 from deadpan.streams.kafka.installation import Installation
@@ -24,6 +27,8 @@ from deadpan.streams.pipeline.intake import Intake
 from deadpan.streams.pipeline.scoring import Judge
 
 T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
 
 
 class KafkaRoles:
@@ -81,6 +86,10 @@ class KafkaRoles:
         key = self._persist(
             partial(self._installation.author_key, process.scoring.author_key), health
         )
+        if not process.scoring.author_key and is_users_own(key):
+            advice = "Delete author.key, so that your other exports get a new one."
+            details = {"folder": state_folder(), "advice": advice}
+            logger.warning("An earlier release published this user's author key", extra=details)
         self._persist(partial(self._lexicon.pass_on, process.adopt), health)
         model = judge.engine.model
         self._persist(

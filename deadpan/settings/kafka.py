@@ -26,13 +26,16 @@ class Kafka:
         4, "Partitions of new topics: the most workers that can share the load.", minimum=1
     )
     replicas: int | None = setting(
-        None, "Replicas of new topics. Without it, 3, or every broker if fewer.", minimum=1
+        None, "Replicas of new topics. Without it, 3, or the size of a smaller cluster.", minimum=1
     )
     topic_days: float = setting(
         7.0, "How long new topics keep their messages.", minimum=0.001, maximum=36500
     )
     session_seconds: float = setting(
-        10.0, "How long a killed worker keeps its partitions.", minimum=3, maximum=60
+        10.0,
+        "How long a killed worker keeps its partitions. Most brokers need 6 or more.",
+        minimum=3,
+        maximum=60,
     )
     kafka_version: str | None = setting(
         None, "The protocol version to assume, for a broker that cannot say.", metavar="X.Y"

@@ -20,8 +20,13 @@ from deadpan.streams.pipeline.health import RoleHealth, Stopped
 #: Of a message, where the cluster allows it. A verdict may be many times its post's size.
 MAX_MESSAGE_BYTES = 32 << 20
 REQUEST_MS = 10_000
-#: What a consumer raises when the offset that it is at is no longer in the topic.
-OFFSET_GONE = (errors.OffsetOutOfRangeError, errors.LogTruncationError)
+#: A partition has no leader, or a topic has changed, though kafka-python takes these as final.
+_IN_FLUX = (
+    errors.UnknownBrokerIdError,
+    errors.BrokerNotAvailableError,
+    errors.OffsetOutOfRangeError,
+    errors.LogTruncationError,
+)
 _CONNECT_MS = 15_000
 _HANG_UPS_TO_REFUSAL = 3
 _REFUSED_USER = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
@@ -138,7 +143,7 @@ class Cluster:
                 "password and --sasl-mechanism."
             )
         unready = isinstance(error, errors.BrokerResponseError) and error.retriable
-        if unready or isinstance(error, OFFSET_GONE):
+        if unready or isinstance(error, _IN_FLUX):
             return BrokerUnavailable(f"{where} is not ready: {type(error).__name__}.")
         passing = (errors.KafkaTimeoutError, errors.KafkaProtocolError, OSError)
         if getattr(error, "retriable", False) or isinstance(error, passing):

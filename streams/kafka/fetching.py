@@ -264,9 +264,7 @@ class Consumer(BaseConsumer):
         epoch, view = self.epoch, self._view
         offsets = {TP(*tp): at for s in self.stages for tp, at in self.progress(s, view).items()}
         with suppress(*_PASSING):
-            for partition in (TopicPartition(*tp) for tp in offsets):
-                if (due := view.due(partition)) < view.starts[partition]:
-                    await asyncio.to_thread(self._watch.report_expired, view, partition, due)
+            await asyncio.to_thread(self._report_losses, view)
             whole = await self._table_is_whole()
             if epoch == self.epoch and not whole:
                 logger.warning("Recovery ended early; repeating it")
@@ -278,6 +276,18 @@ class Consumer(BaseConsumer):
                     self.allow_resets()
                 elif self._recovered and not self._closing:
                     self._done, self.open = offsets, True
+
+    def _report_losses(self, view: View) -> None:
+        for stage in self.stages:
+            for partition in self.progress(stage, view):
+                start, topic = view.starts[partition], partition.topic
+                in_folder = (
+                    topic == view.layout.names.posts and partition.partition in self.unlogged
+                )
+                if view.reached(partition) < start:
+                    self._watch.report_expired(view, partition, view.reached(partition))
+                elif view.due(partition) < start and not in_folder:
+                    self._watch.report_unmended(view, topic)
 
     async def _table_is_whole(self) -> bool:
         """Faust takes a time-out in recovery for success, and a deposed worker may write late."""

@@ -77,25 +77,27 @@ class View:
     ends: Offsets
     committed: Mapping[TopicPartition, Committed]
 
-    def due(self, partition: TopicPartition) -> int:
-        """The first offset that the workers have yet to deal with. Kafka may have deleted it.
-
-        If a stage's output has been deleted, that is as far back as the output may have gone.
-        """
-        layout, topic = self.layout, partition.topic
-        origin, topic_id = layout.origins.get(partition, 0), layout.topics[topic].id
+    def reached(self, partition: TopicPartition) -> int:
+        """The first offset that the workers have never read. Kafka may have deleted it."""
+        origin = self.layout.origins.get(partition, 0)
         offset, stamp = self.committed.get(partition, (origin, ""))
         # An offset has no stamp if a person set it, or a release that made none.
-        stamped_id, stamped, _ = stamp.partition("/")
-        if stamped and stamped_id != topic_id:
+        if stamp and not stamp.startswith(f"{self.layout.topics[partition.topic].id}/"):
             offset = origin
-        elif stamped and stamp != layout.stamp(topic):
-            if topic != layout.names.conversations:
-                offset = origin
-            for redo in layout.redo.values() if topic == layout.names.conversations else ():
-                asked = redo.offsets if redo.topic_id == topic_id else {}
-                offset = min(offset, asked.get(partition.partition, origin))
         return offset if offset <= self.ends[partition] else self.starts[partition]
+
+    def due(self, partition: TopicPartition) -> int:
+        """As `reached`, but further back if what came of those messages has been deleted."""
+        layout, topic, reached = self.layout, partition.topic, self.reached(partition)
+        origin = layout.origins.get(partition, 0)
+        _, stamp = self.committed.get(partition, (origin, ""))
+        if stamp in ("", layout.stamp(topic)):
+            return reached
+        if topic != layout.names.conversations:
+            return min(reached, origin)
+        topic_id = layout.topics[topic].id
+        asked = [redo.offsets if redo.topic_id == topic_id else {} for redo in layout.redo.values()]
+        return min([reached, *(offsets.get(partition.partition, origin) for offsets in asked)])
 
     def resume(self, partition: TopicPartition) -> int:
         """The offset from which a worker reads."""

@@ -28,6 +28,7 @@ class Monitor:
         self._advanced = dict.fromkeys(self._lags, time.monotonic())
         #: When what a stage has in hand reached Kafka, or else when nothing was left.
         self._up_to = dict.fromkeys(self._lags, 0.0)
+        self._started = time.time()
         for name in self._lags:
             metrics.lag.labels(name)
             metrics.lag_seconds.labels(name).set_function(partial(self._lag_seconds, name))
@@ -64,5 +65,5 @@ class Monitor:
             self._health.beat()
 
     def _lag_seconds(self, name: str) -> float:
-        since = self._up_to[name]
-        return max(0.0, time.time() - since) if self._lags[name] and since else 0.0
+        since = self._up_to[name] or self._started
+        return max(0.0, time.time() - since) if self._lags[name] else 0.0

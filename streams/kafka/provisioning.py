@@ -15,8 +15,10 @@ from deadpan.streams.kafka.topics import COMPACTION_LAG, DAY_MS, POLICY, Config,
 MESSAGE_BYTES = "max.message.bytes"
 #: Just under Kafka's default limit on a message, and the least that Deadpan works with.
 SMALLEST_LIMIT = 1_000_000
-#: Asked for in turn, since managed clusters have caps. The last leaves it to the cluster.
-_LIMITS: tuple[Config, ...] = ({MESSAGE_BYTES: MAX_MESSAGE_BYTES}, {MESSAGE_BYTES: 8 << 20}, {})
+#: What managed clusters commonly allow: messages of 8 MiB, and segments of four hours.
+_MANAGED_MESSAGE_BYTES = 8 << 20
+_MANAGED_SEGMENT_MS = DAY_MS // 6
+_IN_SYNC = "min.insync.replicas"
 _MOST_REPLICAS = 3
 #: A broker's own replication factors tell how large its cluster is meant to be.
 _REPLICATED = ("default", "offsets.topic")
@@ -88,17 +90,19 @@ class Provisioner:
         return found
 
     def check_replicas(self, names: Collection[str]) -> None:
-        """Warn of topics that one broker's loss would take. Only a reassignment can mend that."""
-        described = self._admin.describe_topics(list(names))
-        fewest = self._settings.replicas or min(_MOST_REPLICAS, len(self._brokers()))
-        frail = [
-            topic["name"]
-            for topic in described
-            if any(len(partition["replica_nodes"]) < fewest for partition in topic["partitions"])
-        ]
+        """Warn of topics that could lose messages with one broker. Operators must mend those."""
+        advised = self._settings.replicas or min(_MOST_REPLICAS, len(self._brokers()))
+        configs = self._configs(ConfigResourceType.TOPIC, names)
+        frail = []
+        for topic in self._admin.describe_topics(list(names)):
+            replicas = min((len(each["replica_nodes"]) for each in topic["partitions"]), default=0)
+            in_sync = int(configs[topic["name"]].get(_IN_SYNC, 2))
+            if replicas < advised or (replicas >= _MOST_REPLICAS and in_sync < 2):
+                frail.append(topic["name"])
         if frail:
-            details = {"topics": sorted(frail), "advised": fewest}
-            logger.warning("Topics have fewer replicas than the cluster allows", extra=details)
+            advice = {"replicas": advised, _IN_SYNC: 2 if advised >= _MOST_REPLICAS else 1}
+            details = {"topics": sorted(frail), "advised": advice}
+            logger.warning("Topics are less durable than the cluster allows", extra=details)
 
     def check_session(self) -> None:
         """Refuse a `--session-seconds` with which the broker would not let a worker join."""
@@ -129,9 +133,8 @@ class Provisioner:
 
     def _create(self, name: str, partitions: int, replicas: int) -> None:
         # Two of three outlive a broker, and still take writes while it is away.
-        durable: Config = {"min.insync.replicas": 2 if replicas >= _MOST_REPLICAS else 1}
-        for limit in _LIMITS:
-            config = self._topics.configs[name] | durable | limit
+        durable: Config = {_IN_SYNC: 2 if replicas >= _MOST_REPLICAS else 1}
+        for config in _within_caps(self._topics.configs[name] | durable):
             topic = {
                 "num_partitions": partitions,
                 "replication_factor": replicas,
@@ -148,7 +151,7 @@ class Provisioner:
                 raise error(name)
         raise DeadpanError(
             f"Kafka at {self._settings.broker} will not create {name} ({error.__name__}: "
-            f"{answer.get('error_message')}). Create it as docs/operations.md describes."
+            f"{answer.get('error_message')}). Create it as docs/kafka.md describes."
         )
 
     def _replicas(self) -> int:
@@ -172,8 +175,10 @@ class Provisioner:
         return list(self._admin.describe_cluster()["brokers"])
 
     def _broker_config(self) -> Config:
-        node = next(str(each["broker_id"]) for each in self._brokers() if not each.get("is_fenced"))
-        return self._configs(ConfigResourceType.BROKER, [node])[node]
+        up = [str(each["broker_id"]) for each in self._brokers() if not each.get("is_fenced")]
+        if not up:
+            raise errors.BrokerNotAvailableError
+        return self._configs(ConfigResourceType.BROKER, up[:1])[up[0]]
 
     def _configs(self, kind: ConfigResourceType, names: Collection[str]) -> dict[str, Config]:
         """Empty for whatever the cluster will not tell this user."""
@@ -191,6 +196,15 @@ class Provisioner:
             name: {key: each["value"] for key, each in found.get(name, {}).items() if each["value"]}
             for name in names
         }
+
+
+def _within_caps(wanted: Config) -> list[Config]:
+    """Settings to ask for in turn. The last leaves the size of messages to the cluster."""
+    modest = dict(wanted)
+    if "segment.ms" in wanted:
+        modest["segment.ms"] = max(int(wanted["segment.ms"]), _MANAGED_SEGMENT_MS)
+    largest: Config = {MESSAGE_BYTES: MAX_MESSAGE_BYTES}
+    return [wanted | largest, modest | {MESSAGE_BYTES: _MANAGED_MESSAGE_BYTES}, modest]
 
 
 def _unsuitable(name: str, key: str, config: Config, wanted: object) -> DeadpanError:

@@ -30,7 +30,9 @@ class Publisher:
         self._topics = Topics(cluster.settings)
         self._queued = 0
         self._failure: Exception | None = None
-        names = (*self._topics.inputs, self._topics.rejects)
+        # Of the topics that `--input-topic` names, only the first is written to.
+        inputs = self._topics.inputs[: 1 if cluster.settings.input_topic else None]
+        names = (*inputs, self._topics.rejects)
         with cluster.explained(), closing(cluster.admin()) as admin:
             provisioner = Provisioner(admin, cluster.settings, self._topics)
             self._found = provisioner.ensure(dict.fromkeys(names, cluster.settings.partitions))

@@ -23,6 +23,7 @@ from deadpan.streams.kafka.watch import Watch
 from deadpan.streams.kafka.wire import Received, size_of
 from deadpan.streams.pipeline.gaps import report_gap
 from deadpan.streams.pipeline.health import RoleHealth
+from deadpan.streams.pipeline.linking.eviction import DAY
 from deadpan.streams.pipeline.storing import Storage
 
 #: Each commit waits for the disk, so verdicts are given this long to gather.
@@ -60,6 +61,7 @@ class Recorder:
         self._goal_reached: float | None = None
         #: When what is being stored reached the topic, or else when nothing was left.
         self._up_to = 0.0
+        self._started = time.time()
         metrics.lag.labels("record").set_function(lambda: self._lag(watch.view))
         metrics.lag_seconds.labels("record").set_function(self._lag_seconds)
 
@@ -148,7 +150,8 @@ class Recorder:
     def _store_gap(self, gap: Gap, view: View) -> None:
         """A daemon has counted the gap in a topic that it found. `publish` has no metrics."""
         store = self._storage.store
-        if gap.input in view.layout.topics or gap in store.gaps(gap.end, gap.end + 1):
+        old = gap.end < time.time() - DAY or gap in store.gaps(gap.end, gap.end + 1)
+        if old or gap.input in view.layout.topics:
             store.add_gap(gap)
         else:
             report_gap(gap, self._metrics, store)
@@ -177,8 +180,8 @@ class Recorder:
         return lag
 
     def _lag_seconds(self) -> float:
-        behind = self._up_to and self._lag(self._watch.view)
-        return max(0.0, time.time() - self._up_to) if behind else 0.0
+        since = self._up_to or self._started
+        return max(0.0, time.time() - since) if self._lag(self._watch.view) else 0.0
 
     def _copy(self, consumer: KafkaConsumer, view: View) -> None:
         records = _poll(consumer)

@@ -73,8 +73,9 @@ def to_score(layout: Layout, steps: Mapping[int, Step], arrived: float) -> Outpu
         for conversation in step.conversations:
             if state_partitions(conversation.post, shards)[0] == partition:
                 routed[partition_of(post_name(conversation.post.id), count)].append(conversation)
-        for notice in step.notices:
-            routed[partition_of(post_name(notice.erases or ""), count)].append((notice,))
+    # One that went to every partition has come back from each.
+    for notice in dict.fromkeys(notice for step in steps.values() for notice in step.notices):
+        routed[partition_of(post_name(notice.erases or ""), count)].append((notice,))
     return {(topic, partition): wire.bundled(routed[partition], arrived) for partition in routed}
 
 

@@ -46,8 +46,7 @@ class Topics:
         self.erasable = (self.changelog, *self.recorded)
 
         keep = int(settings.topic_days * DAY_MS)
-        # Kafka deletes only closed segments. Managed clusters allow none shorter than four hours.
-        segment = min(max(keep, DAY_MS // 6), DAY_MS)
+        segment = min(keep, DAY_MS)  # Kafka deletes only closed segments.
         expiring: Config = {POLICY: "delete", "retention.ms": keep, "segment.ms": segment}
         compacted: Config = {
             POLICY: "compact",

@@ -110,6 +110,15 @@ class Watch:
             name = f"expired/{topic}/{view.layout.topics[topic].id}/{number}/{due}"
             self.report(name, Gap("expired", topic, reason, time.time(), lost=lost))
 
+    def report_unmended(self, view: View, topic: str) -> None:
+        """Report that a topic no longer has all that is needed to do its stage's work again."""
+        reason = (
+            "A later topic was deleted, and this one is being read again to make up for it, but "
+            "its oldest messages have expired. Whatever only they could give back is lost."
+        )
+        name = f"unmended/{topic}/{view.layout.stamp(topic)}"
+        self.report(name, Gap("recreated", topic, reason, time.time()))
+
     def awaits_redo(self, layout: Layout) -> bool:
         """Whether a recorder's topic has been made anew, and no recorder has asked for a redo."""
         sightings = (self._installation.under(f"topic/{name}/") for name in self._topics.recorded)

@@ -3,8 +3,10 @@
 import shutil
 import signal
 
+import msgspec
 import pytest
 
+from deadpan.streams.kafka.place import Place
 from deadpan.streams.kafka.routing import partition_of
 from tests.daemon.harness import Threads, tweet
 from tests.kafka.site import partitions_of, share_partitions
@@ -25,6 +27,11 @@ def store_more(site, threads, recorder, count=300):
 
 def gaps(recorder):
     return sorted(recorder.query("SELECT kind, input FROM gaps"))
+
+
+def place_of(recorder):
+    ((place,),) = recorder.query("SELECT place FROM state_kafka")
+    return msgspec.msgpack.decode(place, type=Place)
 
 
 def test_added_partitions_are_read_and_threads_stay_with_their_state(site, threads):
@@ -66,7 +73,12 @@ def test_topics_made_anew_under_a_running_daemon(site, threads):
         store_more(site, threads, daemon)
     assert site.config(names.changelog)["cleanup.policy"] == "compact"
     assert gaps(daemon) == [("recreated", names.inputs[0])]
-    assert daemon.metric("gaps_total") == 1
+
+    site.delete(names.conversations)
+    site.create(names.conversations, 2)
+    daemon.until(lambda: ("recreated", names.conversations) in gaps(daemon))
+    store_more(site, threads, daemon)
+    assert daemon.metric("gaps_total") == 2
 
 
 def test_topics_that_stay_deleted_are_made_again_as_they_should_be(site, threads):
@@ -93,6 +105,8 @@ def test_verdicts_that_were_deleted_unread_are_scored_again(site, threads):
     recorder = site.start("recorder", roles=["recorder"])
     worker = site.start("worker", roles=["worker"])
     store_more(site, threads, recorder)
+    scored = len(site.read(site.topics.conversations))
+    recorder.until(lambda: sum(place_of(recorder).scored.offsets.values()) == scored)
     assert recorder.terminate() == 0
     site.send(threads.more(200))
     worker.until(lambda: worker.metric("posts_total") == 500)
@@ -107,6 +121,7 @@ def test_verdicts_that_were_deleted_unread_are_scored_again(site, threads):
     recorder.until_stored(len(threads))
     assert recorder.contexts() == threads.contexts()
     assert gaps(recorder) == []
+    worker.until(lambda: worker.metric("posts_total") == 800 + 200 + 800)  # But not the first 300.
 
 
 def test_a_deleted_changelog_is_written_back(site, threads):
@@ -129,6 +144,13 @@ def test_a_deleted_changelog_is_written_back(site, threads):
     lose(changelog=True, folder=False)  # From the folder alone.
     assert "thread state" in worker.events("A topic was made anew")[0]["outcome"]
     lose(changelog=False, folder=True)  # And it is whole again.
+    assert gaps(recorder) == []
+
+    assert worker.terminate() == 0
+    site.delete(site.topics.changelog)
+    shutil.rmtree(worker.folder)
+    worker.start()
+    recorder.until(lambda: gaps(recorder) == [("recreated", site.topics.posts)])
 
 
 def test_messages_that_expire_unread_are_reported(site):

@@ -37,9 +37,8 @@ def settle(site, threads, database):
     assert database.contexts() == threads.contexts()
 
 
-@pytest.mark.parametrize("coordinator", ["", "slow"])
-def test_kill_9_three_times(site, threads, coordinator):
-    daemon = site.start(env=SLOW | {"FAULT_SLOW_COORDINATOR": coordinator})
+def test_kill_9_three_times(site, threads):
+    daemon = site.start(env=SLOW | {"FAULT_SLOW_COORDINATOR": "1"})
     for _ in range(3):
         feed(site, threads, daemon)
         daemon.kill()

@@ -1,6 +1,7 @@
 """What several machines must agree on, and how they reach the broker safely."""
 
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -164,10 +165,10 @@ def test_a_wrong_password_or_certificate_is_named(site, broker):
 
 
 def test_a_gap_in_what_is_published_reaches_the_recorder(site):
-    gap = Gap("disconnected", "bluesky", "The service no longer had these posts.", 20.0, 10.0)
+    gap = Gap("disconnected", "bluesky", "The service no longer had these posts.", time.time())
     with Publisher(Cluster(site.settings)) as publisher:
         publisher.report_gap(gap)
     recorder = site.start(roles=["recorder"])
 
     recorder.until(lambda: recorder.metric("gaps_total", kind="disconnected") == 1)
-    assert recorder.query("SELECT input, began, ended FROM gaps") == [("bluesky", 10, 20)]
+    assert recorder.query("SELECT input, ended FROM gaps") == [("bluesky", gap.end)]

@@ -26,14 +26,22 @@ class StubAdmin:
         return {"brokers": self._brokers}
 
     def describe_configs(self, resources, config_filter):
-        return {"broker": {"0": {key: {"value": value} for key, value in self._config.items()}}}
+        configs = {name: topic["configs"] for name, topic in self.created.items()}
+        return {
+            kind: {name: {k: {"value": v} for k, v in found[name].items()} for name in found}
+            for kind, found in (("broker", {"0": self._config}), ("topic", configs))
+        }
 
     def describe_topics(self, names):
-        unknown = errors.UnknownTopicOrPartitionError.errno
-        return [
-            {"name": name, "error_code": unknown * (name not in self.created), "partitions": [{}]}
-            for name in names
-        ]
+        unknown = {"error_code": errors.UnknownTopicOrPartitionError.errno}
+        found = {
+            name: {
+                "error_code": 0,
+                "partitions": [{"replica_nodes": range(t["replication_factor"])}],
+            }
+            for name, t in self.created.items()
+        }
+        return [{"name": name} | found.get(name, unknown) for name in names]
 
     def create_topics(self, topics, raise_errors):
         ((name, topic),) = topics.items()
@@ -96,6 +104,15 @@ def test_topics_fit_a_managed_clusters_cap_on_messages(cap, asked):
 
     created = provision(StubAdmin(3, allows=allows), topic_days=0.01)
     assert {topic["configs"].get("max.message.bytes") for topic in created} == {asked}
+
+
+def test_topics_that_are_frailer_than_they_need_be_are_named(caplog):
+    admin, settings = StubAdmin(3), Kafka(broker="one:9092")
+    provision(admin)
+    admin.created["deadpan.posts"]["replication_factor"] = 1
+    admin.created["deadpan.verdicts"]["configs"]["min.insync.replicas"] = "1"
+    Provisioner(admin, settings, Topics(settings)).check_replicas(admin.created)
+    assert caplog.records[-1].topics == ["deadpan.posts", "deadpan.verdicts"]
 
 
 def test_a_cluster_that_creates_nothing_is_quoted():

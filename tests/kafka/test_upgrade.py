@@ -37,11 +37,16 @@ def restore(site):
 
 
 @pytest.mark.parametrize("folder", ["kept", "lost"])
-def test_state_and_messages_of_the_first_release_open_whole(site, folder):
+def test_state_and_messages_of_the_first_release_open_whole(site, folder, tmp_path):
     restore(site)
+    (key,) = (
+        each.value() for each in site.read(site.topics.installation) if b"author" in each.key()
+    )
+    (tmp_path / "deadpan").mkdir()
+    (tmp_path / "deadpan" / "author.key").write_bytes(key if folder == "kept" else b"another")
     if folder == "lost":
         shutil.rmtree(site.folder / "data")
-    daemon = site.start("data")
+    daemon = site.start("data", env={"XDG_STATE_HOME": str(tmp_path)})
     site.send(
         [
             tweet(5, "Here I am at last."),
@@ -81,4 +86,6 @@ def test_state_and_messages_of_the_first_release_open_whole(site, folder):
     daemon.until(lambda: daemon.query("SELECT text FROM turns") == [(None,)])
     assert daemon.contexts()["15"] == ([], False)
     assert daemon.query("SELECT * FROM gaps") == []
+    exposed = daemon.events("An earlier release published this user's author key")
+    assert bool(exposed) == (folder == "kept")
     assert not daemon.events("The changelog of the thread state here was deleted")
