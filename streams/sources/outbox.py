@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from deadpan.streams.sources.spool import SPOOL_BOOKMARK, Spool
+from deadpan.streams.sources.spool import CURSOR, SPOOL_BOOKMARK, Spool
 
 _SUFFIX = ".bookmark"
 
@@ -31,7 +31,7 @@ class Outbox:
     def save(self, bookmarks: Mapping[str, bytes]) -> None:
         """The spool's own comes last, so that a kill in between only repeats a batch."""
         for key in sorted(bookmarks, key=SPOOL_BOOKMARK.__eq__):
-            folder = self._folder if key == SPOOL_BOOKMARK else self._folder.parent
+            folder = self._folder.parent if key.startswith(CURSOR) else self._folder
             draft = self._folder / "draft"
             draft.write_bytes(bookmarks[key])
             draft.replace(folder / f"{quote(key, safe='')}{_SUFFIX}")

@@ -44,6 +44,11 @@ class Pipe:
 
     def read(self, spool: Spool, bookmarks: Mapping[str, bytes], stop: Event) -> None:
         decoded: list[Record | Gap] = []
+        # This bookmark stands while the pipe is open, so a start that finds it follows a crash.
+        key = f"pipe:{self._name}"
+        if bookmarks.get(key):
+            reason = "Deadpan was killed. What the pipe held at that moment, if anything, is lost."
+            decoded.append(Gap("stopped", self._name, reason, time.time()))
 
         def hand_over() -> None:
             spool.put(decoded)
@@ -52,6 +57,8 @@ class Pipe:
 
         feed = None
         with self._open(hand_over, stop) as pipe:
+            spool.put(decoded, {key: b"open"})
+            decoded.clear()
             try:
                 feed = FileFeed(self._path, pipe, self._reading.encoding, None)
                 offset = 0
@@ -71,7 +78,7 @@ class Pipe:
                         "writes may be lost. Stop the writer first."
                     )
                     decoded.append(Gap("stopped", self._name, reason, time.time()))
-                spool.put(decoded)
+                spool.put(decoded, {key: b""})
 
     def _open(self, hand_over: Callable[[], None], stop: Event) -> "_PipeFile":
         try:

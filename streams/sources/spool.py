@@ -23,6 +23,8 @@ SPOOL_BYTES = 16 * 2**20
 _GATHER_SECONDS = 0.03
 _RETRY_SECONDS = 0.5
 SPOOL_BOOKMARK = "spool"
+#: Begins the key of a bookmark that is a live service's cursor.
+CURSOR = "listen:"
 _LENGTH_BYTES = 4
 
 

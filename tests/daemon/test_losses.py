@@ -28,7 +28,7 @@ def test_a_stop_stores_all_that_a_pipe_took(start):
     assert not daemon.events("Input was lost")
 
 
-def test_after_a_kill_the_spool_is_stored_and_erasure_reaches_it(start, feed, tmp_path):
+def test_after_a_kill_the_spool_is_stored_and_erasure_reaches_it(start, feed):
     daemon = start("run", "-", *FLAGS, stdin=subprocess.PIPE, env={"FAULT_SECONDS_A_POST": "10"})
     payloads = [*recent(*range(2, 4001)), tweet(1, "The code is marzipan."), tweet_deletion(1)]
     payloads += recent(4001)
@@ -44,6 +44,11 @@ def test_after_a_kill_the_spool_is_stored_and_erasure_reaches_it(start, feed, tm
     assert daemon.stored() == 4001
     assert b"marzipan" not in on_disk(daemon)
     assert b"someone" not in on_disk(daemon)
+
+    for _ in range(2):
+        daemon = start("run", "-", *FLAGS, stdin=subprocess.PIPE)
+        daemon.process.communicate(as_bytes(recent(1)[0]))
+        assert daemon.query("SELECT kind, input FROM gaps") == [("stopped", "standard input")]
 
 
 def test_a_stop_under_a_writer_that_never_pauses_is_a_gap(start):

@@ -1,6 +1,7 @@
 """The spool, and what `publish` makes of it."""
 
 import os
+from pathlib import Path
 from threading import Event, Thread
 
 import pytest
@@ -116,3 +117,13 @@ def test_only_an_unbroken_run_of_rejects_stops_a_worker():
     with pytest.raises(DeadpanError, match="3 rejects in a row, the last at x:2: broken"):
         run.check([reject])
     RejectRun(0).check([reject] * 5000)
+
+
+def test_a_table_in_a_pipe_is_passed_on_row_by_row(tmp_path):
+    reading, writing = os.pipe()
+    stop = Event()
+    os.write(writing, b"id,text,date\n1,One thing,2024-03-15\n2,Another,2024-03-16\n3,Half a ro")
+    pipe = Pipe(Path(f"/dev/fd/{reading}"), Reading())
+    assert forward(Broker(stop.set), [pipe], tmp_path, stop) == [1, 2, Reject]
+    os.close(reading)
+    os.close(writing)

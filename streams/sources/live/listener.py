@@ -20,7 +20,7 @@ from deadpan.streams.sources.live.client import Client, Dropped, Refused
 from deadpan.streams.sources.live.rates import Backoff
 from deadpan.streams.sources.live.service import Cursor, Hole, Interest, Service
 from deadpan.streams.sources.source import Record
-from deadpan.streams.sources.spool import Spool
+from deadpan.streams.sources.spool import CURSOR, Spool
 
 _FLUSH_SECONDS = 0.04
 #: A reconnection that takes less is routine, and does not fail the health check.
@@ -56,7 +56,7 @@ class Listener:
         self._service = service
         self._silence = silence or service.silence
         self._ancestors = Ancestors(service, interest, metrics)
-        self._key = f"listen:{service.name}"
+        self._key = CURSOR + service.name
         self._ready: list[Record | Gap] = []
         self._connected_at: float | None = None
         self._delivered_at = self._behind = 0.0
