@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from deadpan.authors import author_key, hashed
 from deadpan.engine import status_of
@@ -16,7 +15,7 @@ from deadpan.lexicon_updater.removals import document_id
 from deadpan.records import Conversation, Post
 from deadpan.settings.reading import Reading
 from deadpan.store import Store
-from deadpan.streams.replay.linking import read_conversations
+from deadpan.streams.replay.linking import marked_erased, read_conversations
 from deadpan.streams.sources.account import Account
 
 #: A search holds its corpus in memory.
@@ -68,8 +67,6 @@ def _marked(batches: Iterable[list[Conversation]], verdicts: Path) -> Iterator[C
 
     with Store.open(verdicts, read_only=True) as store:
         for batch in batches:
-            named = [names(each.post) for each in batch]
-            erased = store.erased(name for each in named for name in each)
-            for each, own in zip(batch, named, strict=True):
-                kept = erased.isdisjoint(own)
-                yield each if kept else replace(each, post=replace(each.post, erased=True))
+            named = {(each.post.source, each.post.id): names(each.post) for each in batch}
+            erased = store.erased(name for own in named.values() for name in own)
+            yield from marked_erased(batch, {k for k in named if not erased.isdisjoint(named[k])})

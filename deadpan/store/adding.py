@@ -20,7 +20,7 @@ from deadpan.identity import (
 )
 from deadpan.records import References, Verdict
 from deadpan.store import mentions, rows, totals
-from deadpan.store.erasure import Copy, Erasure, Gone, remembered, same_post, takes
+from deadpan.store.erasure import Copy, Erasure, Gone, other_ids, remembered, same_post, takes
 from deadpan.store.labels import Labels
 from deadpan.store.rows import AMONG, COLUMNS, as_json
 
@@ -157,13 +157,13 @@ class Addition:
         self._connection.executemany(
             """INSERT INTO turns SELECT :name, :now, :kept, :text, :source
             WHERE NOT EXISTS (SELECT 1 FROM erasures WHERE id = :name AND source IN (:source, ''))
-                AND NOT EXISTS (SELECT 1 FROM verdicts WHERE id IN (:id, :name)
-                    AND source = :source AND (erased OR edited_at IS NOT NULL))
+                AND NOT EXISTS (SELECT 1 FROM json_each(:ids) AS ids JOIN verdicts ON verdicts.id = value
+                    WHERE source = :source AND (erased OR edited_at IS NOT NULL))
             ON CONFLICT DO UPDATE SET kept = max(kept, :kept), stored_at = :now""",
             [
                 {
                     "name": post_name(turn.id),
-                    "id": turn.id,
+                    "ids": as_json([turn.id, *other_ids(self._connection, (each.source, turn.id))]),
                     "source": each.source,
                     "text": turn.text,
                     "now": self._now,
@@ -180,7 +180,11 @@ class Addition:
         before = self._connection.total_changes
         self._connection.executemany(
             "UPDATE turns SET text = NULL WHERE id = ? AND source IN (?, '') AND text IS NOT NULL",
-            [(post_name(edit.id), edit.source) for edit in edits],
+            [
+                (name, edit.source)
+                for edit in edits
+                for name in other_ids(self._connection, (edit.source, edit.id))
+            ],
         )
         self._labels.follow_edits(edits)
         self.erasure.overwrote |= self._connection.total_changes > before

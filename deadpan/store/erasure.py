@@ -41,6 +41,16 @@ def same_post(source: str, ids: Sequence[str]) -> list[Copy]:
     return [Copy(name, source, holder, True) for name, holder in pairs]
 
 
+def other_ids(connection: Connection, key: PostKey) -> list[str]:
+    """The names of a post: the one given, and all that are known to be the same post's."""
+    found = connection.execute(
+        """WITH RECURSIVE same (id) AS (SELECT :name UNION SELECT holder FROM same JOIN copies
+            ON name = same.id AND source = :source AND same_post) SELECT id FROM same""",
+        {"source": key[0], "name": post_name(key[1])},
+    )
+    return [name for (name,) in found]
+
+
 def remembered(connection: Connection, names: Iterable[str]) -> Gone:
     """The removals of these names, in any source."""
     query = f"SELECT source, id, until FROM erasures WHERE id {AMONG}"
@@ -135,7 +145,7 @@ class Erasure:
         }
         # What would have erased these is of no more use, and ties them to their authors.
         self._connection.executemany(
-            "DELETE FROM copies WHERE source = ? AND holder = ?", list(gone)
+            "DELETE FROM copies WHERE source = ? AND holder = ? AND NOT same_post", list(gone)
         )
         return holders
 

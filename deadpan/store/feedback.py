@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from deadpan.identity import PostKey, author_name, names_in
+from deadpan.store.erasure import other_ids
 from deadpan.store.labels import Label
 from deadpan.store.verdicts import Store
 
@@ -62,9 +63,10 @@ def export(store: Store) -> Iterator[dict[str, Any]]:
 def _names(store: Store, key: PostKey) -> list[str]:
     """All that would erase a post. The label keeps them, since it outlives the post's rows."""
     source, post_id = key
-    names = names_in(post_id)
+    names = list(dict.fromkeys([*names_in(post_id), *other_ids(store.db.conn, key)]))
     others = store.query(
-        "SELECT name FROM copies WHERE holder = ? AND source = ?", (names[0], source)
+        "SELECT name FROM copies WHERE holder = ? AND source = ? AND NOT same_post",
+        (names[0], source),
     )
     authors = [author_name(found.author) for found in store.get([key]).values() if found.author]
     return [*names, *(name for (name,) in others), *authors]

@@ -5,7 +5,7 @@ database, from where a new one takes them back.
 """
 
 import sqlite3
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +13,9 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlite_utils import Database, Migrations
 
-from deadpan.identity import PostKey, post_name
-from deadpan.records import Verdict
+from deadpan.identity import PostKey, post_name, reaches
+from deadpan.records import ANY_SOURCE, Verdict
 from deadpan.store.connection import Layout, explained, writing
-from deadpan.store.mentions import is_among
 from deadpan.store.rows import AMONG, as_json
 
 _migrations = Migrations("labels")
@@ -82,16 +81,22 @@ class Labels:
         self._save(labels)
         return labels
 
-    def erase(self, gone: Collection[PostKey]) -> None:
+    def erase(self, gone: Mapping[PostKey, float | None]) -> None:
         """Drop the labels of removed posts, and their text from others' context."""
         if not self._mention_any(name for _, name in gone):
             return
         labels = self.all()
-        kept = [label for label in labels if not is_among(label.source, label.names[-1], gone)]
+
+        def is_gone(label: Label, names: list[str]) -> bool:
+            # An account that came back may have been labelled since, on a post that was spared.
+            keys = ((source, name) for name in names for source in (label.source, ANY_SOURCE))
+            return any(key in gone and reaches(gone[key], label.marked_at) for key in keys)
+
+        kept = [label for label in labels if not is_gone(label, label.names[-1])]
         changed = len(kept) < len(labels)
         for label in kept:
             for place, names in enumerate(label.names[:-1]):
-                if is_among(label.source, names, gone):
+                if is_gone(label, names):
                     label.context_ids[place] = post_name(label.context_ids[place])
                     label.context[place], label.names[place] = "", []
                     changed = True

@@ -17,7 +17,7 @@ from deadpan.models.rates import Calibration
 from deadpan.records import ANY_SOURCE, Gap, Notice, References, Reject, Verdict
 from deadpan.store import adding, mentions, rows
 from deadpan.store.connection import explained, writing
-from deadpan.store.erasure import Copy, Erasure, reject_name, remembered
+from deadpan.store.erasure import Copy, Erasure, other_ids, reject_name, remembered
 from deadpan.store.labels import Labels
 from deadpan.store.rows import AMONG, COLUMNS, as_json, as_text, first_column
 from deadpan.store.schema import VERDICTS
@@ -218,22 +218,20 @@ class Store:
 
     def texts(self, keys: Iterable[PostKey]) -> dict[PostKey, str]:
         """The texts that are still to be had, of posts and of other context alike."""
-        wanted = set(keys)
-        names = as_json([post_name(post_id) for _, post_id in wanted])
-        query = f"SELECT source, id, text FROM turns WHERE id {AMONG} AND text IS NOT NULL"
-        turns = {(source, name): text for source, name, text in self.query(query, [names])}
-        texts = {
-            (source, post_id): turns[each, post_name(post_id)]
-            for source, post_id in wanted
-            for each in (ANY_SOURCE, source)
-            if (each, post_name(post_id)) in turns
-        }
-        posts = self.query(
-            f"SELECT source, id, text FROM verdicts WHERE id {AMONG}"
-            " AND NOT erased AND status != 'deleted'",
-            [as_json([post_id for _, post_id in wanted])],
-        )
-        return texts | {row[:2]: row[2] for row in posts if row[:2] in wanted}
+        texts = {}
+        with self._lock, explained(self.path):
+            for source, post_id in set(keys):
+                ids = as_json([post_id, *other_ids(self.db.conn, (source, post_id))])
+                found = self.query(
+                    f"""SELECT text FROM verdicts WHERE id {AMONG} AND source = ?
+                        AND NOT erased AND status != 'deleted'
+                    UNION ALL SELECT text FROM turns WHERE id {AMONG} AND source IN (?, ?)
+                        AND text IS NOT NULL""",
+                    (ids, source, ids, source, ANY_SOURCE),
+                )
+                if found:
+                    texts[source, post_id] = found[0][0]
+        return texts
 
     def __len__(self) -> int:
         return int(self.query("SELECT count(*) FROM verdicts")[0][0])

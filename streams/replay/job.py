@@ -28,6 +28,7 @@ from deadpan.streams.replay.backfill import History
 from deadpan.streams.replay.filters import Filters
 from deadpan.streams.replay.formats import Csv, JsonLines
 from deadpan.streams.replay.grading import Scored, Stretches
+from deadpan.streams.replay.linking import marked_erased
 from deadpan.streams.replay.ordering import Timeline
 from deadpan.streams.replay.outputs import (
     STANDARD_OUTPUT,
@@ -142,9 +143,16 @@ class ReplayJob:
             metrics.set_model(replay.engine.model.version, replay.engine.model.calibration)
             history = History(scratch, metrics)
 
+        def wanted(conversations: list[Conversation]) -> list[Conversation]:
+            if store is not None and self._file is not None and not timeline.filters.keep_deleted:
+                # The file must not get back what the database knows to be removed.
+                keys = ((each.post.source, each.post.id) for each in conversations)
+                conversations = marked_erased(conversations, store.erased(keys))
+            return self._still_wanted(conversations)
+
         with (
             self._bar("Scoring", timeline.survey.selected, " posts") as bar,
-            closing(replay.score(scratch, timeline, self._still_wanted)) as batches,
+            closing(replay.score(scratch, timeline, wanted)) as batches,
         ):
             scored = self._graded(self._shown(batches, timeline, bar), timeline, replay)
             for verdicts, references, _ in scored:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from deadpan.authors import pseudonymise, pseudonymise_notice
+from deadpan.identity import PostKey
 from deadpan.records import Conversation, Post
 from deadpan.settings.daemon import Daemon
 from deadpan.settings.reading import Reading
@@ -59,9 +60,14 @@ def link_timeline(
         # Two posts may have turned out to be one only after both had been counted.
         account.repeats += step.repeats
         if step.conversations:
-            yield [
-                replace(each, post=replace(each.post, erased=True))
-                if (each.post.source, each.post.id) in removed
-                else each
-                for each in step.conversations
-            ]
+            yield marked_erased(step.conversations, removed)
+
+
+def marked_erased(conversations: list[Conversation], removed: set[PostKey]) -> list[Conversation]:
+    """With these posts set to be scored and then blanked."""
+    return [
+        replace(each, post=replace(each.post, erased=True))
+        if (each.post.source, each.post.id) in removed
+        else each
+        for each in conversations
+    ]

@@ -147,7 +147,9 @@ class Survey:
     def is_outdated(self, written: Written) -> bool:
         """Whether the input removes or replaces a post as an earlier run wrote it."""
         self.bound_memory()
-        if written.has_text and self.register.id_is_removed(written.source, written.id):
+        if not written.has_text:
+            return False
+        if self.register.id_is_removed(written.source, written.id):
             return True
         entry = self.register.find(written.source, written.id)
         if entry is None or entry.edited is None or entry.placeholder:
@@ -212,8 +214,6 @@ class Survey:
         account = self._account
         if not self._filters.may_need(post):
             account.filtered += 1
-            if post.status == "deleted" or post.erased:  # An earlier run may have stored it.
-                self._keep_notices([Notice("delete", post.source, post.id)])
             return None
         admission = self.register.admit(post)
         outcome, post, entry = admission.outcome, admission.post, admission.entry
@@ -260,12 +260,7 @@ class Survey:
         for notice in notices:
             self._notices += 1
             self._spool(-self._notices, (time, tie), notice)
-        self._keep_notices(notices)
-
-    def _keep_notices(self, notices: Sequence[Notice]) -> None:
-        for notice in notices:
-            if not (notice.removes and self._filters.keep_deleted):
-                self._execute("INSERT INTO notices VALUES (?)", (_encode(notice),))
+            self._execute("INSERT INTO notices VALUES (?)", (_encode(notice),))
 
     def _spool(self, number: int, key: Key, record: Post | Notice) -> None:
         self._execute("INSERT INTO spool VALUES (?, ?, ?, ?)", (number, *key, _encode(record)))

@@ -68,8 +68,8 @@ def test_sources_that_share_ids_are_neither_merged_nor_linked(feed, database):
 
 def test_files_that_each_number_their_own_rows_lose_nothing(replay, save, tmp_path):
     files = [
-        save(plain("0", f"The {name} set begins"), plain("1", f"The {name} reply", "0"))
-        for name in ("first", "second")
+        save(plain("0", f"The {name} set begins"), plain("1", f"The {name} reply", "0"), last)
+        for name, last in (("first", plain("2", "Still here")), ("second", plain("2", "[deleted]")))
     ]
     flags = ("--model=fast", "--no-follow", "--role=worker", "--role=recorder")
     daemon = Daemon(tmp_path / "daemon", "run", *files, *flags)
@@ -84,6 +84,8 @@ def test_files_that_each_number_their_own_rows_lose_nothing(replay, save, tmp_pa
     assert under == {
         "The first set begins": [],
         "The first reply": ["The first set begins"],
+        "Still here": [],
+        "": [],
         "The second set begins": [],
         "The second reply": ["The second set begins"],
     }
@@ -259,3 +261,17 @@ def test_a_label_goes_with_its_version_but_survives_a_refill(feed, database):
     for version in versions:
         feed(version)
     assert labels(database) == {"The third try": [], "How careless": ["The third try"]}
+
+
+def test_an_edit_takes_the_place_of_a_version_that_another_post_carried(feed, order, database):
+    def version(number, text):
+        return tweet2(number, text, edit_history_tweet_ids=list("123"[:number]))
+
+    quote = tweet2(9, conversation_id="9", referenced_tweets=[{"type": "quoted", "id": "2"}])
+    page = {"data": quote, "includes": {"tweets": [version(2, SECRET)]}}
+    for payload in order(page, version(3, "Nothing to see")):
+        found = feed(payload)
+    (prior,) = found["9"]["context"]["ids"]
+    with Store.open(database) as store:
+        assert list(store.texts([("twitter", prior)]).values()) == ["Nothing to see"]
+    assert b"marzipan" not in on_disk(database.parent)

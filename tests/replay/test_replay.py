@@ -257,3 +257,9 @@ def test_an_edit_replaces_a_post_in_a_file_that_is_streamed_again(replay, save, 
     assert list(result.verdicts) == list("0123456789")
     assert [n for n, each in result.verdicts.items() if each["text"] == "Edited"] == list("059")
     assert result.account["repeats"] == 3
+
+
+def test_a_file_does_not_get_back_what_the_database_has_erased(replay, save, tmp_path):
+    replay(save({"id": "a", "deleted": True}), "--db", tmp_path / "out.db")
+    found = replay(save(plain("a"), plain("b")), "--db", tmp_path / "out.db", "-o", "-").verdicts
+    assert [bool(each["text"]) for each in found.values()] == [False, True]

@@ -210,8 +210,13 @@ class Register:
             return post, False
         if own := self._follow(source, _in_file(post.id, post.file)):
             return replace(post, id=own.id), False
-        if not _is_another(post, checksum, entry):
+        # Once two files have clashed, not even `[deleted]` in one is about a post in the other.
+        marks = [_in_file("", file) for file in (post.file, entry.file)]
+        unmarked = [mark for mark in marks if self._entries.get(source, mark) is None]
+        if checksum == entry.checksum or (unmarked and not _is_another(post, entry)):
             return post, False
+        for mark in unmarked:
+            self._entries.put(source, mark, Entry("", None, post.created), new=True)
         new_id = f"{post.id}~{content_id({'text': post.text})}"
         pointer = Entry("", None, post.created, same_as=post_name(new_id))
         self._entries.put(source, _in_file(post.id, post.file), pointer, new=True)
@@ -231,10 +236,10 @@ class Register:
         self._entries.drop_format_1(post_id)
 
 
-def _is_another(post: Post, checksum: int, entry: Entry) -> bool:
-    """Whether a post from another file differs from `entry` as no version of it would."""
+def _is_another(post: Post, entry: Entry) -> bool:
+    """Whether a different text from another file cannot be a version of `entry`."""
     changed = post.status == "deleted" or post.edited is not None
-    if changed or entry.placeholder or entry.edited is not None or checksum == entry.checksum:
+    if changed or entry.placeholder or entry.edited is not None:
         return False
     if post.created is None:
         return True
