@@ -44,7 +44,7 @@ def classifiers(texts: list[str], model: str) -> dict[str, list[float]]:
         "dimorphism, as the paper": [-p.literal if p.dimorphism else p.literal for p in plain],
         "  with learned situations": [-p.literal if p.dimorphism else p.literal for p in learned],
         "  reversing only praise": [each.intended for each in learned],
-        "  and only if sarcastic (verdicts)": [polarity.intended for _, polarity in judged],
+        "learned (the verdicts' intended)": [polarity.intended for _, polarity in judged],
     }
 
 

@@ -1,68 +1,67 @@
-"""The model card's figures, through `deadpan.replay`: `python benchmarks/sarcasm.py DATA`.
+"""The model on people's labels and on everyday sentences: `python -m benchmarks.sarcasm DATA`."""
 
-A post that replay does not score, such as one in another language, counts as scoring 0.
-"""
-
-import json
-import tempfile
+import tomllib
 from pathlib import Path
 
 import click
 import numpy as np
 from sklearn.metrics import f1_score, roc_auc_score
+from tabulate import tabulate
 
-import deadpan
-from deadpan.models.training.sarcasm.examples import read_rows
+from benchmarks.replayed import replayed, scores_of, signs_of
+from deadpan.models.training.sarcasm.grades import SENTIMENTS
+from deadpan.models.training.sarcasm.reading import read_rows
+from deadpan.records import Exchange
 
-REDDIT, TWITTER = "figlang2020/reddit.test", "figlang2020/twitter.test"
-#: A title, a file, the source to name (None for none), and whether to keep the prior turns.
-RUNS = [
-    ("FigLang Reddit", REDDIT, None, True),
-    ("  source named", REDDIT, "reddit", True),
-    ("  no context", REDDIT, None, False),
-    ("FigLang Twitter", TWITTER, None, True),
-    ("  source named", TWITTER, "twitter", True),
-    ("  no context", TWITTER, None, False),
-    ("SARC", "sarc/test", "reddit", True),
-    ("SPIRS", "spirs_partial/negatives_2019", "twitter", True),
-    ("Ghosh 2017, bare", "ghosh2017/dev", None, False),
-    ("MultiPICo, bare", "multipico_en/dev", None, False),
-]
+#: Under `sarcasm/`, each with the source to name if its rows name none.
+SETS = {
+    "UCC": ("ucc/test", None),
+    "MultiPICo": ("multipico_en/dev", None),
+    "EPIC": ("epic/all", None),
+    "CSC": ("csc/all", None),
+    "FigLang Reddit": ("figlang2020/reddit.test", "reddit"),
+    "FigLang Twitter": ("figlang2020/twitter.test", "twitter"),
+    "SARC": ("sarc/test", "reddit"),
+}
+#: Under `sentiment/`.
+SENTIMENT_SETS = {"SemEval-2015 Task 11": "semeval2015_t11/train", "GoEmotions": "goemotions/test"}
+EVERYDAY = Path(__file__).with_name("everyday.toml")
 
 
-def measure(path: Path, source: str | None, context: bool, model: str) -> list[float]:
-    """Macro-F1, AUC, the share flagged of each class, and the share settled early."""
+def sarcasm_row(path: Path, source: str | None, model: str) -> list[float]:
+    """AUC, macro-F1 at even odds, and the share flagged of each class."""
     rows = read_rows(path)
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "posts.jsonl"
-        with file.open("w", encoding="utf-8") as lines:
-            for number, (post, _) in enumerate(rows):
-                turns = [turn for turn in (post.grandparent, post.parent) if turn and context]
-                record = {"id": str(number), "response": post.response, "context": turns}
-                print(json.dumps(record | ({"source": source} if source else {})), file=lines)
-        found = {verdict.id: verdict.sarcasm for verdict in deadpan.replay(file, model=model)}
-    judged = [found[str(number)] for number in range(len(rows))]
-    labels = np.array([bool(label) for _, label in rows])
-    scores = np.array([each.score if each else 0.0 for each in judged])
-    flagged = np.array([bool(each and each.flagged) for each in judged])
-    settled = float(np.mean([len(each.members) == 1 for each in judged if each]))
-    if not labels.any():
-        return [np.nan, np.nan, np.nan, flagged.mean(), settled]
-    quality = f1_score(labels, scores >= 0.5, average="macro"), roc_auc_score(labels, scores)
-    return [*quality, flagged[labels].mean(), flagged[~labels].mean(), settled]
+    verdicts = replayed(
+        [row.post._replace(source=source or row.post.source) for row in rows], model
+    )
+    labels, scores = np.array([bool(row.label) for row in rows]), scores_of(verdicts)
+    flagged = np.array([bool(each.sarcasm and each.sarcasm.flagged) for each in verdicts])
+    quality = roc_auc_score(labels, scores), f1_score(labels, scores >= 0.5, average="macro")
+    return [*quality, flagged[labels].mean(), flagged[~labels].mean()]
 
 
 @click.command()
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--model", default="default")
 def main(data: Path, model: str) -> None:
-    """Print a row for each test set."""
-    titles = "macro-F1", "AUC", "caught", "false alarms", "settled"
-    click.echo(" " * 18 + "".join(f"{title:>14}" for title in titles))
-    for title, name, source, context in RUNS:
-        figures = measure(data / "sarcasm" / f"{name}.jsonl.gz", source, context, model)
+    """Print a row for each set."""
+    rows = [
+        [title, *sarcasm_row(data / "sarcasm" / f"{name}.jsonl.gz", source, model)]
+        for title, (name, source) in SETS.items()
+    ]
+    titles = "AUC", "Macro-F1", "Sarcasm flagged", "Others flagged"
+    click.echo(tabulate(rows, titles, "github", floatfmt=".3f"))
+    for title, name in SENTIMENT_SETS.items():
+        posts = [row for row in read_rows(data / "sentiment" / f"{name}.jsonl.gz") if row.sentiment]
+        signs = signs_of(replayed([row.post for row in posts], model))
+        found = f1_score([SENTIMENTS.index(row.sentiment) for row in posts], signs, average="macro")
+        click.echo(f"{title}: macro-F1 of the sign of intended {found:.3f}")
+    for kind, texts in tomllib.loads(EVERYDAY.read_text(encoding="utf-8")).items():
+        verdicts = replayed(list(map(Exchange, texts)), model)
+        flagged = sum(each.sarcasm.flagged for each in verdicts)
+        negative, _, positive = np.bincount(signs_of(verdicts).astype(int), minlength=3)
         click.echo(
-            f"{title:18}" + "".join(f"{each:14.3f}" for each in figures).replace("nan", "  -")
+            f"{kind}: of {len(texts)}, {flagged} flagged, {positive} positive, {negative} negative"
         )
 
 
