@@ -20,10 +20,16 @@ from operator import attrgetter
 
 import kafka.errors
 from aiokafka import ConsumerRecord
-from aiokafka.errors import IllegalStateError, KafkaError, OffsetOutOfRangeError
+from aiokafka.errors import (
+    IllegalStateError,
+    InvalidSessionTimeoutError,
+    KafkaError,
+    OffsetOutOfRangeError,
+)
 from faust.types import TP
 from kafka import TopicPartition
 
+from deadpan.errors import DeadpanError
 from deadpan.streams.kafka.internals import BaseConsumer, Records, Take
 from deadpan.streams.kafka.layout import Layout, View
 from deadpan.streams.kafka.table import ThreadTable
@@ -160,6 +166,7 @@ class Consumer(BaseConsumer):
         """Until cancelled, commit what is done, and end any epoch that has been overtaken."""
         while True:
             await asyncio.sleep(_SECONDS_BETWEEN_COMMITS)
+            await self._check_membership()
             if self._generation is not None and self.overtaken:
                 self.abandon()
                 with suppress(*_PASSING):
@@ -215,6 +222,16 @@ class Consumer(BaseConsumer):
                 events[tp] = [_carrier(part[-1], Fetch(stage, epoch, records))]
         return events
 
+    async def _check_membership(self) -> None:
+        try:
+            await self.check_membership()
+        except InvalidSessionTimeoutError:
+            advice = "Most brokers allow no less than 6."
+            raise DeadpanError(f"Kafka does not allow this --session-seconds. {advice}") from None
+        except (KafkaError, TimeoutError) as error:
+            if not getattr(error, "retriable", True):
+                raise DeadpanError(f"Kafka does not let this worker join: {error}") from None
+
     async def _begin_epoch(self, assigned: set[TP], generation: int) -> None:
         # The offsets must be those that the last owners committed as they left.
         asked = self._watch.hurry()
@@ -230,7 +247,12 @@ class Consumer(BaseConsumer):
                 if partition.attach(identity, end, up_to_date=tp in self._assigned):
                     self.unlogged.add(tp.partition)
         self._view, self._assigned = view, set(assigned)
-        self._generation, self._adrift = generation, False
+        # The group's leader may not yet have heard of a topic that was made anew.
+        posts, state = (
+            {tp.partition for tp in assigned if tp.topic == topic}
+            for topic in (view.layout.names.posts, changelog)
+        )
+        self._generation, self._adrift = generation, posts != state
 
     async def _end_epoch(self) -> None:
         self.open, self._recovered, self._generation = False, False, None

@@ -111,6 +111,15 @@ class BaseConsumer(driver.Consumer):
 
         await self._ask(request)
 
+    async def check_membership(self) -> None:
+        """Raise the error at which joining the group has stopped. Faust would never ask."""
+
+        async def check(client: Any) -> None:
+            client._coordinator.check_errors()
+
+        if self._thread._consumer is not None and self._thread._consumer._coordinator is not None:
+            await self._ask(check)
+
     def recovery_is_for(self, generation: int | None) -> bool:
         """Whether the table's last recovery was for this generation, and no other is due."""
         recovery = self._recovery

@@ -19,9 +19,7 @@ from threading import Event
 from typing import Any
 
 import faust
-from aiokafka.errors import InvalidSessionTimeoutError
 
-from deadpan.errors import DeadpanError
 from deadpan.metrics import Metrics
 from deadpan.records import Conversation, Notice, Post
 from deadpan.settings.daemon import Daemon
@@ -116,7 +114,7 @@ class Worker:
             if failure := self._failure or self._app.crash_reason:
                 with suppress(TimeoutError):  # So that the next start goes on from here.
                     await asyncio.wait_for(self._consumer.drain(), _LAST_COMMIT_SECONDS)
-                raise _explained(failure)
+                raise failure
             await asyncio.sleep(_TICK_SECONDS)
         await self._consumer.drain()
         for task in tasks[1:]:
@@ -261,10 +259,3 @@ class Worker:
                 await asyncio.sleep(_TICK_SECONDS)
             await self._table.scrub()
             await asyncio.sleep(SCRUB_SECONDS)
-
-
-def _explained(failure: BaseException) -> BaseException:
-    """A broker that keeps its settings to itself refuses a session only as the worker joins."""
-    if isinstance(failure, InvalidSessionTimeoutError):
-        return DeadpanError("Kafka does not allow this --session-seconds. Its usual least is 6.")
-    return failure

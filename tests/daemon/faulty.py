@@ -101,6 +101,10 @@ if __name__ == "__main__":
         slow_down_intake()
     if os.environ.get("FAULT_FAILING_SENDS"):
         refuse_some_sends()
+    if os.environ.get("FAULT_SECRETIVE_BROKER"):
+        from deadpan.streams.kafka.provisioning import Provisioner
+
+        Provisioner._broker_config = lambda self: {}
     if os.environ.get("FAULT_FREQUENT_SCRUBS"):
         from deadpan.streams.kafka import worker
 

@@ -180,6 +180,14 @@ def test_messages_that_expire_unread_are_reported(site):
     recorder.until(lambda: len(gaps(recorder)) == 2 and recorder.stored() == 2)
     assert worker.metric("gaps_total", kind="expired") == 2
 
+    # And under a recorder.
+    assert recorder.terminate() == 0
+    site.send([tweet(9, "Scored, but never stored.")])
+    worker.until(lambda: worker.metric("posts_total") == 2)
+    site.expire(site.topics.verdicts)
+    recorder.start()
+    recorder.until(lambda: ("expired", site.topics.verdicts) in gaps(recorder))
+
 
 def test_a_reply_outwaits_a_backlog_on_another_worker(site):
     slow = {"FAULT_SLOW_INTAKE": "1"}

@@ -41,6 +41,7 @@ RELIED_ON = {
         "_new_consumer_thread()",
     ],
     driver.AIOKafkaConsumerThread: [
+        "_consumer",
         "_create_worker_consumer(transport)",
         "_ensure_consumer()",
         "_fetch_records(consumer, active_partitions, timeout, max_records)",

@@ -164,3 +164,8 @@ def test_a_session_that_the_broker_would_not_allow_is_refused_at_the_start(site)
     assert worker.wait() == 1
     assert "--session-seconds 3: its group.min.session.timeout.ms is 6000" in worker.log
     assert not worker.events("Created a topic")
+
+    secretive = {"FAULT_SECRETIVE_BROKER": "1"}
+    worker = site.start("another", "--session-seconds", 3, roles=["worker"], env=secretive)
+    assert worker.wait() == 1
+    assert "does not allow this --session-seconds" in worker.log
