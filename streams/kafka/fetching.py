@@ -12,14 +12,12 @@ import asyncio
 import heapq
 import logging
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import dataclass, field
 from functools import partial
 from operator import attrgetter
 
 import kafka.errors
-from aiokafka import ConsumerRecord
 from aiokafka.errors import (
     IllegalStateError,
     InvalidSessionTimeoutError,
@@ -30,19 +28,17 @@ from faust.types import TP
 from kafka import TopicPartition
 
 from deadpan.errors import DeadpanError
-from deadpan.streams.kafka.internals import BaseConsumer, Records, Take
+from deadpan.streams.kafka.internals import BaseConsumer, Records
 from deadpan.streams.kafka.layout import Layout, View
+from deadpan.streams.kafka.stages import Fetch, Stage, carrier, gather
 from deadpan.streams.kafka.table import ThreadTable
 from deadpan.streams.kafka.watch import Watch
-from deadpan.streams.kafka.wire import Received, size_of
+from deadpan.streams.kafka.wire import Received
 
 _POLL_SECONDS_WHILE_BUSY = 0.01
 _POLL_SECONDS = 0.25
 _SECONDS_BETWEEN_COMMITS = 1.0
 _COMMIT_SECONDS = 2.0
-#: Kafka bounds a fetch by its compressed size, so a partition's is unpacked only this far at once.
-_UNPACKED_BYTES = 1 << 20
-_UNPACKED_AT_ONCE = 8
 _PASSING = (KafkaError, IllegalStateError, TimeoutError, kafka.errors.KafkaError)
 
 logger = logging.getLogger(__name__)
@@ -50,39 +46,6 @@ logger = logging.getLogger(__name__)
 
 class Overtaken(Exception):
     """The topics changed under work in hand. It is dropped, and done again in the next epoch."""
-
-
-@dataclass
-class Stage:
-    """One agent's input. It is worked through in portions of about `portion_bytes`."""
-
-    name: str
-    topics: Sequence[str]
-    portion_bytes: int
-    busy: bool = False
-    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-
-@dataclass
-class Fetch:
-    """An agent's event: records of its partitions, oldest first."""
-
-    stage: Stage
-    epoch: int
-    records: list[Received] = field(repr=False)
-
-    def portions(self) -> Iterator[list[Received]]:
-        """The records in order, so that the agent can stop between portions."""
-        portion: list[Received] = []
-        size = 0
-        for record in self.records:
-            portion.append(record)
-            size += size_of(record)
-            if size >= self.stage.portion_bytes:
-                yield portion
-                portion, size = [], 0
-        if portion:
-            yield portion
 
 
 class Consumer(BaseConsumer):
@@ -206,7 +169,7 @@ class Consumer(BaseConsumer):
             await asyncio.sleep(timeout)
             return {}
         try:
-            fetched = await self.fetch(partial(_gather, wanted, timeout))
+            fetched = await self.fetch(partial(gather, wanted, timeout))
         except OffsetOutOfRangeError:
             self.abandon()
             return {}
@@ -219,7 +182,7 @@ class Consumer(BaseConsumer):
                 stage.busy = True
                 records = list(heapq.merge(*parts.values(), key=attrgetter("timestamp")))
                 tp, part = parts.popitem()
-                events[tp] = [_carrier(part[-1], Fetch(stage, epoch, records))]
+                events[tp] = [carrier(part[-1], Fetch(stage, epoch, records))]
         return events
 
     async def _check_membership(self) -> None:
@@ -329,20 +292,3 @@ class Consumer(BaseConsumer):
                 positions = await self.positions([tp for tp in self._done if tp.topic in idle])
                 if epoch == self.epoch:
                     self._done |= positions
-
-
-async def _gather(partitions: set[TP], timeout: float, take: Take) -> Records:
-    fetched = dict(await take(partitions, timeout, 1))
-    for partition in partitions if fetched else ():
-        size = sum(map(size_of, fetched.get(partition, ())))
-        while size < _UNPACKED_BYTES and (more := await take([partition], 0, _UNPACKED_AT_ONCE)):
-            fetched.setdefault(partition, []).extend(more[partition])
-            size += sum(map(size_of, more[partition]))
-    return fetched
-
-
-def _carrier(last: Received, fetch: Fetch) -> Received:
-    """A record that Faust can route to the agent, with a whole fetch as its value."""
-    return ConsumerRecord(
-        last.topic, last.partition, last.offset, last.timestamp, 0, None, fetch, None, 0, 0, ()
-    )

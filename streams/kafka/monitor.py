@@ -5,7 +5,8 @@ import time
 from functools import partial
 
 from deadpan.metrics import Metrics
-from deadpan.streams.kafka.fetching import Consumer, Stage
+from deadpan.streams.kafka.fetching import Consumer
+from deadpan.streams.kafka.stages import Stage
 from deadpan.streams.kafka.watch import Watch
 from deadpan.streams.pipeline.health import RoleHealth
 

@@ -28,8 +28,8 @@ from deadpan.streams.kafka.app import build_app
 from deadpan.streams.kafka.backlog import WaitClock
 from deadpan.streams.kafka.cluster import Cluster
 from deadpan.streams.kafka.commit import Committer, Work
-from deadpan.streams.kafka.fetching import Fetch, Stage
 from deadpan.streams.kafka.monitor import Monitor
+from deadpan.streams.kafka.stages import Fetch, Stage
 from deadpan.streams.kafka.table import ThreadTable
 from deadpan.streams.kafka.watch import Watch
 from deadpan.streams.kafka.wire import Received
