@@ -7,12 +7,13 @@ names of those to whom it belongs, and a removal erases whatever is kept under t
 
 import hashlib
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from msgspec.structs import replace
 
-from deadpan.records import Conversation, Notice, References, Verdict
+from deadpan.records import UNKNOWN_SOURCE, Conversation, Notice, References, Verdict
 
 #: A post's source and its id.
 PostKey = tuple[str, str]
@@ -20,6 +21,12 @@ PostKey = tuple[str, str]
 #: Bluesky's ids hold their author's DID, and ActivityPub's their author's name.
 _REVEALING = ("at://", "https://", "http://")
 _HIDDEN = "erased:"
+_ID_SHAPES = {
+    "reddit": re.compile(r"t[13]_"),
+    "twitter": re.compile(r"[0-9]{15,20}$"),
+    "bluesky": re.compile(r"at://"),
+    "mastodon": re.compile(r"[0-9]{15,20}$|https?://"),
+}
 
 
 def reveals_author(post_id: str) -> bool:
@@ -59,6 +66,20 @@ def removed_ids(notice: Notice) -> list[str]:
     if notice.until is None and (notice.erases_author or "").startswith("did:"):
         return [post_name(f"at://{notice.erases_author}")]
     return []
+
+
+def in_every_likely_source(notice: Notice) -> list[Notice]:
+    """A removal, and the same for the sources in which its id cannot be there by accident.
+
+    People leave the source out of a removal, and tables of tweets often do not say what they hold.
+    """
+    post_id = notice.erases or ""
+    sources: Iterable[str] = ()
+    if notice.source == UNKNOWN_SOURCE:
+        sources = [source for source, shape in _ID_SHAPES.items() if shape.match(post_id)]
+    elif notice.source == "twitter" and _ID_SHAPES["twitter"].match(post_id):
+        sources = [UNKNOWN_SOURCE]
+    return [notice, *(replace(notice, source=source) for source in sources)]
 
 
 def reaches(until: float | None, created: float | None) -> bool:

@@ -157,7 +157,7 @@ class Addition:
         self._connection.executemany(
             """INSERT INTO turns SELECT :name, :now, :kept, :text, :source
             WHERE NOT EXISTS (SELECT 1 FROM erasures WHERE id = :name AND source IN (:source, ''))
-                AND NOT EXISTS (SELECT 1 FROM json_each(:ids) AS ids JOIN verdicts ON verdicts.id = value
+                AND NOT EXISTS (SELECT 1 FROM json_each(:ids) JOIN verdicts ON verdicts.id = value
                     WHERE source = :source AND (erased OR edited_at IS NOT NULL))
             ON CONFLICT DO UPDATE SET kept = max(kept, :kept), stored_at = :now""",
             [

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from deadpan.authors import pseudonymise, pseudonymise_notice, pseudonymise_reject
+from deadpan.identity import in_every_likely_source
 from deadpan.metrics import OTHER, Metrics
 from deadpan.records import PRIVATE, Notice, Post, Reject
 
@@ -47,7 +48,8 @@ class Intake:
                 kind = PRIVATE if record.kind == PRIVATE else OTHER
                 batch.notices["delete" if record.removes else kind] += 1
                 if record.has_effect:
-                    batch.accepted.append(pseudonymise_notice(record, self._author_key))
+                    hidden = pseudonymise_notice(record, self._author_key)
+                    batch.accepted += in_every_likely_source(hidden)
         return batch
 
     def count(self, batch: Sorted) -> None:

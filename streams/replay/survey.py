@@ -16,7 +16,7 @@ import msgspec
 
 from deadpan.context import prior_id
 from deadpan.errors import DeadpanError
-from deadpan.identity import PostKey, post_name
+from deadpan.identity import PostKey, in_every_likely_source, post_name
 from deadpan.records import Notice, Post, Reject, format_time
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.feed import Position
@@ -173,8 +173,8 @@ class Survey:
                     self._post(record, run, feed)
                 elif isinstance(record, Notice):
                     self._account.notices[record.kind] += 1
-                    if record.has_effect:
-                        self._spool_notices(self.register.note(record))
+                    for notice in in_every_likely_source(record) if record.has_effect else ():
+                        self._spool_notices(self.register.note(notice))
                 else:
                     # Not MessagePack, which cannot hold a file name that is not Unicode.
                     self._execute("INSERT INTO rejects VALUES (?)", (pickle.dumps(record),))

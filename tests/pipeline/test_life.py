@@ -157,6 +157,10 @@ def test_a_private_post_is_counted_and_never_stored(visibility, database, replay
         [comment("c", SECRET, _meta={"was_deleted_later": True})],
         [plain("c", SECRET), plain("c", "[deleted]")],
         [plain("c", SECRET), {"id": "c", "deleted": True}],
+        [comment("c", SECRET), {"id": "t1_c", "deleted": True}],
+        [comment("c", SECRET), {"author": "Ana", "source": "reddit", "deleted": True}],
+        [tweet(10**18, SECRET), {"id": str(10**18), "deleted": True}],
+        [plain(str(10**18), SECRET), deletion(10**18)],
         [
             submission(title=SECRET),
             submission(title=SECRET, selftext="[deleted]", removed_by_category="deleted"),
