@@ -59,15 +59,13 @@ def _dimensions(rows: list[_Row]) -> _Scores:
 
 def _read_rows(path: Path) -> list[_Row]:
     rows: list[_Row] = []
+    places: list[int] = []
     for number, given in read_rows(read_text(path, MAX_BYTES), path, _fit):
-        cells = _cells(given)
-        row = _parse(cells)
-        if set(cells) >= set(_DIMENSIONS) and tuple(cells[1:]) != _DIMENSIONS:
-            raise DeadpanError(
-                f"{path}:{number}: order the columns word, {', '.join(_DIMENSIONS)}."
-            )
-        if not rows and set(cells) >= set(_DIMENSIONS):
+        names = [cell.lower() for cell in given]
+        if set(names) >= set(_DIMENSIONS):
+            places = [_place_of_word(names), *map(names.index, _DIMENSIONS)]
             continue
+        row = _parse(_cells([given[place] for place in places] or given))
         if row is None or (rows and _shape(row) != _shape(rows[0])):
             raise DeadpanError(
                 f"{path}:{number}: cannot read this row. All must be one of: {_SHAPES}."
@@ -78,6 +76,12 @@ def _read_rows(path: Path) -> list[_Row]:
     if not rows:
         raise DeadpanError(f"{path} is no sentiment lexicon. Its rows must be {_SHAPES}.")
     return rows
+
+
+def _place_of_word(names: list[str]) -> int:
+    """The column that is named for it, or else the first that is no rating."""
+    others = [place for place, name in enumerate(names) if name not in _DIMENSIONS]
+    return min(others, key=lambda place: names[place] not in ("word", "term"), default=0)
 
 
 def _fit(given: list[str]) -> int:

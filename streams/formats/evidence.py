@@ -36,8 +36,8 @@ _DATE = re.compile(
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?|\d{1,3}(?:[,.]\d{3}){3,}")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?")
-#: Shorter numbers turn up in another column by chance.
-_LONG_ID = 6
+#: Shorter ids often turn up in another column by chance, and ones of the second length never do.
+_LONG_ID, _UNMISTAKABLE_ID = 6, 12
 
 _Ids = list[str | None]
 
@@ -223,6 +223,8 @@ class _Sample:
             named = shows("parent", key)
             if key == id_key or not _refers_to_rows(own, targets, named):
                 continue
+            if not (named or id_key == self._columns.id or all(map(_is_long_id, own))):
+                continue  # Two guesses about words or small numbers are one too many.
             has_own_id = any(
                 each and each == target for each, target in zip(own, targets, strict=True)
             )
@@ -322,29 +324,36 @@ def _matches(own: _Ids, targets: _Ids) -> list[str]:
 
 def _refers_to_rows(own: _Ids, targets: _Ids, named: bool) -> bool:
     """Whether a column holds other posts' ids. `named` says that its name suggests so."""
-    given = [target for target in targets if target and (target != "0" or "0" in own)]
+    # Under any other name, a column with many a 0 is one of amounts.
+    blank = (None, "0") if named and "0" not in own else (None,)
+    given = [target for target in targets if target is not None and target not in blank]
     matches = _matches(own, targets)
-    if any(len(each) >= _LONG_ID for each in matches):
-        return True
     if not matches:  # The parents may all lie further down, or outside the file.
         shapes = {_shape(each) for each in own if each and len(each) >= _LONG_ID}
         others = set(given).difference(own)
         return named and bool(others) and all(_shape(each) in shapes for each in others)
-    if not all(each.isdigit() for each in matches):
-        return named or 2 * len(matches) >= len(given)
-    # Small numbers are also grades and categories, which repeat, and which every row has.
+    longest = max(map(len, matches))
+    if longest >= _UNMISTAKABLE_ID:
+        return True
+    if longest >= _LONG_ID or not all(map(str.isdigit, matches)):
+        return named or 5 * len(matches) >= len(given)
+    # Small numbers are also grades, categories and row numbers, which every row has.
     if len(given) == len(own) or 2 * len(matches) < len(given):
         return False
     varied = 2 * len(set(given)) > len(given)
     if named:
         return varied or _point_back(own, targets)
-    return varied and len(matches) == len(given) and _point_back(own, targets)
+    return varied and 1 < len(matches) == len(given) and _point_back(own, targets)
 
 
 def _point_back(own: _Ids, targets: _Ids) -> bool:
     """Whether each row refers to a lower number than its own, as a reply does."""
     pairs = [(each or "", target) for each, target in zip(own, targets, strict=True) if target]
     return all((len(target), target) < (len(each), each) for each, target in pairs)
+
+
+def _is_long_id(post_id: str | None) -> bool:
+    return post_id is not None and len(post_id) >= _LONG_ID and any(map(str.isdigit, post_id))
 
 
 def _shape(post_id: str) -> tuple[int, bool, bool, str]:

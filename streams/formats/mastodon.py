@@ -57,6 +57,8 @@ def decode_status(status: Record) -> Post | Notice:
         quoted_id=quoted_id,
         repost_of=id_of(original.get("id"), status),
         repost_author=_author(original),
+        # Once a parent is deleted, only its author is still named.
+        reply=parent_id is None and bool(status.get("in_reply_to_account_id")),
     )
 
 

@@ -66,7 +66,7 @@ def decode_v1(tweet: Record) -> Post:
         repost_of=_v1_id(original),
         repost_author=_v1_author(original),
     )
-    return as_version(post, part(tweet, "edit_history").get("edit_tweet_ids"))
+    return _noting_reply(as_version(post, part(tweet, "edit_history").get("edit_tweet_ids")))
 
 
 def is_from_site(record: Record) -> bool:
@@ -117,10 +117,14 @@ def decode_v2(tweet: Record, included: Mapping[str, Record]) -> Post:
         ),
         tweet.get("edit_history_tweet_ids") or tweet.get("edit_history_post_ids"),
     )
-    # A conversation has the id of its first tweet.
-    if not parent and post.status is None and post.thread_id not in (None, post.id):
-        return replace(post, reply=True)
-    return post
+    return _noting_reply(post, addressed=bool(tweet.get("in_reply_to_user_id")))
+
+
+def _noting_reply(post: Post, addressed: bool = False) -> Post:
+    """A conversation has the id of its first tweet, which may be addressed to someone too."""
+    is_later = addressed if post.thread_id is None else post.thread_id != post.id
+    unlinked = is_later and post.parent_id is None and post.status is None
+    return replace(post, reply=True) if unlinked else post
 
 
 def as_version(post: Post, history: Any) -> Post:

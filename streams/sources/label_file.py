@@ -22,7 +22,7 @@ def read_label_file(path: Path, encoding: str) -> dict[str, bool]:
     labels: dict[str, bool] = {}
     rows = _json_rows(text, path) if text.lstrip().startswith("{") else _table_rows(text, path)
     for line, given_id, value in rows:
-        if value is None or str(value) in BLANKS:
+        if value is None or str(value) in BLANKS or str(value).upper() in BLANKS:
             continue
         post_id, label = _id(given_id), label_of(value)
         if label is None or post_id is None:

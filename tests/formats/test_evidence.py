@@ -74,6 +74,19 @@ def test_amounts_grades_and_other_times_are_left_alone(save, seed):
     assert {(post.created, post.parent_id, post.thread_id) for post in posts} == {(None,) * 3}
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        ",id,text\n0,1,Hi\n1,2,Yes\n2,3,No\n",
+        "id,text,gilded\n1,Hi,0\n2,Yes,1\n3,No,2\n",
+        ",text,mood\n1,Hi,\n2,Yes,1\n3,No,2\n",
+        "word,text,opposite\nyes,Hi,no\nno,Yes,yes\n",
+    ],
+)
+def test_row_numbers_and_words_that_coincide_are_no_parents(save, table):
+    assert {post.parent_id for post in posts_in(save(table.encode()))} == {None}
+
+
 def test_parents_outside_the_file_are_known_by_their_name_and_shape(save):
     [post] = posts_in(save(b"id,text,answer_to\n7000002,Yes,7000001\n"))
     assert post.parent_id == "7000001"

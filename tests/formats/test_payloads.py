@@ -179,9 +179,14 @@ def test_xs_new_names_read_as_the_old():
     assert (post.text, post.parent_id, post.embedded[0].text) == ("Not cut", "2", "Parent")
 
 
-def test_a_tweet_in_anothers_conversation_is_a_reply_though_it_names_no_parent(verdicts):
-    found = verdicts(tweet2(1), tweet2(2))
-    assert [found[each]["context"]["complete"] for each in "12"] == [True, False]
+def test_a_reply_that_names_no_parent_is_incomplete(verdicts):
+    found = verdicts(
+        tweet2(1, in_reply_to_user_id="9"),
+        tweet2(2),
+        tweet2(3, conversation_id=None, in_reply_to_user_id="9"),
+        toot("4", in_reply_to_account_id="9"),
+    )
+    assert [found[each]["context"]["complete"] for each in "1234"] == [True, False, False, False]
 
 
 def sky_quote(kind="record"):

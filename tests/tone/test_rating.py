@@ -118,6 +118,7 @@ VAD = {"valence": {"glorp": 0.0}, "arousal": {"glorp": 0.25}, "dominance": {"glo
         ("word;valence;arousal;dominance\nglorp;0;0,75;0,5\n", VAD),
         ("term\tvalence\tarousal\tdominance\nglorp\t-1.000\t0.500\t0.000\n", VAD),
         ("glorp\tanger\t1\nglorp\tjoy\t0\nzorp\tjoy\t0\n", {"emotion": {"glorp": 0.0}}),
+        ("note,arousal,word,valence,dominance\nnew,0.75,glorp,0,0.5\n", VAD),
         ("glorp\tjoy\t0.5\n", {"intensity": {"glorp": 0.75}}),
         (
             "Terms of use\nterm\tscore\tAffectDimension\nglorp\t0.5\tfear\n",
@@ -137,7 +138,6 @@ def test_reads_each_published_layout(saved, content, scores):
         ("glorp\t0.1\t0.2\t0.3\nzorp\t0.1\n", "nrc.txt:2: cannot read this row"),
         ("glorp\tn/a\t0.2\t0.3\nzorp\t0.1\t0.2\t0.3\n", "nrc.txt:1: cannot read this row"),
         ("glorp\t7.1\t5.2\t3.3\n", "out of range"),
-        ("word\tarousal\tvalence\tdominance\nglorp\t0.1\t0.2\t0.3\n", "order the columns"),
     ],
 )
 def test_refuses_a_file_that_it_would_misread(saved, content, message):
