@@ -60,11 +60,12 @@ class Selection:
             if not (cursor := re.fullmatch(r"(-?\d{1,15})_(\d{1,18})", given["before"])):
                 raise DeadpanError("That is not a page of posts. Start again from the newest.")
             before = int(cursor[1]), int(cursor[2])
+        names: dict[str, Any] = {name: given.get(name) for name in ("range", "show", *FACETS)}
         return cls(
             start=parse_time(given["from"]) if "from" in given else None,
             end=parse_time(given["to"]) if "to" in given else None,
             before=before,
-            **{name: given.get(name) for name in ("range", "show", *FACETS)},
+            **names,
         )
 
     @classmethod
@@ -104,7 +105,7 @@ class Selection:
 
     def link(self, **changes: Any) -> str:
         """The query string of this selection, changed. It starts at the newest post."""
-        chosen = replace(self, **{"before": None, **changes})
+        chosen = replace(self, before=changes.pop("before", None), **changes)
         query = {
             "range": chosen.range,
             "from": None if chosen.start is None else spell_time(chosen.start),

@@ -188,12 +188,7 @@ def _find_columns(keys: tuple[str, ...], reading: Reading, findings: Findings) -
 
     for role, key in findings.roles:
         _assign(found, role, key if key in keys else None)
-    for role, name in named_columns(reading).items():
-        _assign(
-            found, role, (name if name in keys else present.get(simplified(name))) if name else None
-        )
-        for dependent in {"id": ["within"], "parent": ["other_parent"]}.get(role, ()):
-            found[dependent] = None
+    _apply_flags(found, keys, present, reading)
     if found["text"] is None and (
         reading.text_column or not (found["title"] and (platform == "reddit" or found["label"]))
     ):
@@ -267,6 +262,20 @@ def _assign(found: _Roles, role: str, key: str | None) -> None:
         if held == key and not {role, other} & {"within", "address"}:
             found[other] = None
     found[role] = key
+
+
+def _apply_flags(
+    found: _Roles, keys: tuple[str, ...], present: dict[str, str], reading: Reading
+) -> None:
+    """A column that a flag names is taken as it is, with nothing derived from another."""
+    for role, name in named_columns(reading).items():
+        key = name if name in keys else present.get(simplified(name))
+        _assign(found, role, key if name else None)
+        if role == "parent":
+            found["other_parent"] = None
+        elif role == "id":
+            found["within"] = None
+            found["address"] = None if found["address"] == key else found["address"]
 
 
 def _are_comments_on_posts(found: _Roles) -> bool:

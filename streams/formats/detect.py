@@ -8,7 +8,8 @@ from deadpan.delimited import PREAMBLE_LINES
 from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.columns import Findings, named_columns, simplified
-from deadpan.streams.formats.evidence import SAMPLE_ROWS, examine, no_such_column
+from deadpan.streams.formats.evidence import SAMPLE_ROWS, examine
+from deadpan.streams.formats.evidence.sample import no_such_column
 from deadpan.streams.formats.feed import Feed
 from deadpan.streams.formats.fields import Record
 from deadpan.streams.formats.framing import JsonFrames

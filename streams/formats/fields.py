@@ -107,6 +107,8 @@ def id_of(value: Any, record: Record) -> str | None:
     One that has passed through a float no longer names one post. It gets a suffix from its
     record, so that it is neither linked nor taken for a repeat.
     """
+    if value is None:
+        return None
     if isinstance(value, float):
         value = repr(value)
     elif isinstance(value, (dict, list, bool)):

@@ -135,7 +135,9 @@ class JsonFrames:
         kept = feed.take(_matched(run, feed.data))[:KEPT_BYTES]
         # Waiting for more of a short run would hold back its reject.
         while (
-            feed.data in (b"", b"{") and (len(kept) == KEPT_BYTES or not feed.live) and feed.more()
+            bytes(feed.data[:2]) in (b"", b"{")
+            and (len(kept) == KEPT_BYTES or not feed.live)
+            and feed.more()
         ):
             kept += feed.take(_matched(run, feed.data))[: KEPT_BYTES - len(kept)]
         return kept

@@ -166,8 +166,10 @@ def _from_parquet(
     """The feed's position counts rows here."""
     with ExitStack() as stack:
         file = _seekable(feed, stack)
-        while feed.live and not parquet.is_whole(file) and not feed.is_finished() and feed.more():
-            feed.data.clear()  # Nothing can be read until its index, which comes last, is written.
+        feed.data.clear()
+        # Nothing can be read until its index, which comes last, has been written.
+        while feed.live and not (parquet.is_whole(file) or feed.is_finished()) and feed.more():
+            feed.data.clear()
         sample: list[object] = list(islice(parquet.read_rows(file, feed.name), SAMPLE_ROWS))
         findings, feed.columns = examine_values(sample, reading, feed.name)
         done = start.offset if start else 0
