@@ -87,9 +87,26 @@ def test_row_numbers_and_words_that_coincide_are_no_parents(save, table):
     assert {post.parent_id for post in posts_in(save(table.encode()))} == {None}
 
 
-def test_parents_outside_the_file_are_known_by_their_name_and_shape(save):
+def test_parents_outside_the_file_are_known_by_their_columns_name(save):
     [post] = posts_in(save(b"id,text,answer_to\n7000002,Yes,7000001\n"))
     assert post.parent_id == "7000001"
+
+
+def test_a_replys_own_id_is_not_its_parent(save):
+    [post] = posts_in(save(b"id,text,reply_id\n7000002,Yes,7000003\n"))
+    assert post.parent_id is None
+
+
+def test_a_parent_is_kept_though_an_author_has_the_same_number(save):
+    [post] = posts_in(save(b"id,text,parent,author\n8,Yes,7,7\n"))
+    assert post.parent_id == "7"
+
+
+def test_a_parent_that_is_given_by_its_text_or_its_author(save):
+    [post] = posts_in(save(b"id,text,in_response_to\n1,Yes,Is the ferry off again\n"))
+    assert post.embedded[0].text == "Is the ferry off again"
+    posts = posts_in(save(b"id,text,parent_user_name\n1,Hi,\n2,Yes,ana\n"))
+    assert [post.reply for post in posts] == [False, True]
 
 
 def test_ids_that_start_again_in_each_thread(save):

@@ -3,16 +3,16 @@
 from contextlib import suppress
 from typing import Any
 
-from deadpan.streams.formats.cells import is_list, person_in
-from deadpan.streams.formats.columns import (
-    shows,
-    simplified,
-)
+from deadpan.streams.formats.cells import is_list, person_in, reference_in
+from deadpan.streams.formats.columns import shows, simplified
 from deadpan.streams.formats.evidence.sample import Ids, Sample, UnclearColumnError
+from deadpan.streams.formats.fields import is_true
 from deadpan.streams.formats.limits import UnreadableError
 
 #: Shorter ids often turn up in another column by chance, and ones of the second length never do.
 _LONG_ID, _UNMISTAKABLE_ID = 6, 12
+#: With this many spaces a cell, a column holds posts and not names.
+_SENTENCE = 3
 
 
 def check_parent(sample: Sample) -> None:
@@ -20,12 +20,14 @@ def check_parent(sample: Sample) -> None:
     key = sample.columns.parent
     if key is None or "parent" in sample.flags or not (values := sample.values(key)):
         return
+    if simplified(key).endswith(("id", "idstr")):
+        return
     people = {simplified(str(author)) for author in sample.values(sample.columns.author)}
-    named = {simplified(str(value)) for value in values}
+    named = {simplified(str(value)) for value in values if not str(value).isdigit()}
     is_post = not set(sample.ids(sample.columns.id)).isdisjoint(filter(None, sample.ids(key)))
     if all(map(is_list, values)):
         sample.roles["parent"] = None
-    elif not is_post and (all(str(value)[0] == "@" for value in values) or named & people - {"0"}):
+    elif not is_post and (all(str(value)[0] == "@" for value in values) or named & people):
         sample.roles |= {"parent": None, "addressee": key}
 
 
@@ -48,6 +50,29 @@ def find_parent(sample: Sample) -> None:
     for id_key in [columns.id] if columns.id or "id" in sample.flags else _unique_keys(sample):
         if id_key and _choose_parent(sample, id_key, pointing):
             return
+    if parent is None:
+        _find_by_name(sample, list(pointing))
+
+
+def _find_by_name(sample: Sample, keys: list[str]) -> None:
+    """The parents may all lie outside the sample, or be given by their text or their author."""
+    for key in sample.spare:
+        values = [str(value) for value in sample.values(key) if reference_in(value)]
+        if not values or not shows("above", key) or all(map(is_true, values)):
+            continue
+        ids = list(filter(None, sample.ids(key)))
+        if shows("person", key):
+            role = "addressee"
+        elif key not in keys:
+            continue
+        elif ids and (all(map(_is_long_id, ids)) or simplified(key).endswith("id")):
+            role = "parent" if sample.key("id") else "addressee"
+        elif sum(value.count(" ") for value in values) >= _SENTENCE * len(values):
+            role = "context"
+        else:
+            continue
+        if sample.key(role) is None:
+            sample.roles[role] = key
 
 
 def find_depth(sample: Sample) -> None:
@@ -147,10 +172,8 @@ def _refers_to_rows(own: Ids, targets: Ids, named: bool) -> bool:
     blank = (None, "0") if named and "0" not in own else (None,)
     given = [target for target in targets if target is not None and target not in blank]
     matches = _matches(own, targets)
-    if not matches:  # The parents may all lie further down, or outside the file.
-        shapes = {_shape(each) for each in own if each and len(each) >= _LONG_ID}
-        others = set(given).difference(own)
-        return named and bool(others) and all(_shape(each) in shapes for each in others)
+    if not matches:
+        return False
     longest = max(map(len, matches))
     if longest >= _UNMISTAKABLE_ID:
         return True
@@ -173,9 +196,3 @@ def _point_back(own: Ids, targets: Ids) -> bool:
 
 def _is_long_id(post_id: str | None) -> bool:
     return post_id is not None and len(post_id) >= _LONG_ID and any(map(str.isdigit, post_id))
-
-
-def _shape(post_id: str) -> tuple[int, bool, bool, str]:
-    """What ids have in common with each other, and not with a word of their length."""
-    has_digit = any(map(str.isdigit, post_id))
-    return len(post_id), post_id.isdigit(), has_digit, "" if has_digit else post_id[:3]

@@ -8,10 +8,7 @@ from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats import reddit, twitter
 from deadpan.streams.formats.cells import reference_in
-from deadpan.streams.formats.columns import (
-    Columns,
-    named_columns,
-)
+from deadpan.streams.formats.columns import Columns, named_columns
 from deadpan.streams.formats.fields import BLANKS, Record, id_of
 from deadpan.streams.formats.limits import UnreadableError
 
