@@ -5,6 +5,7 @@ import os
 import secrets
 import tempfile
 from contextlib import suppress
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -42,6 +43,7 @@ def is_users_own(key: bytes) -> bool:
     return False
 
 
+@lru_cache(maxsize=10_000)
 def hashed(source: str, author: str, key: bytes) -> str:
     """An author as they are stored."""
     return hmac.digest(key, f"{source}:{author.casefold()}".encode(), "sha256")[:8].hex()

@@ -8,7 +8,7 @@ from threading import Event
 
 from deadpan.identity import references_of
 from deadpan.metrics import Metrics
-from deadpan.records import Verdict
+from deadpan.records import Notice, Verdict
 from deadpan.settings.daemon import Daemon
 from deadpan.streams.pipeline.gaps import report_gap
 from deadpan.streams.pipeline.health import RoleHealth
@@ -141,8 +141,18 @@ class Embedded:
             self._metrics.stored.inc(len(new))
             if self._show:
                 self._show(new)
+            self._erase_late_copies(step, new)
         self._intake.count(batch)
         step.count(self._metrics)
+
+    def _erase_late_copies(self, step: Step, new: list[Verdict]) -> None:
+        """The database remembers removals for longer than thread state, which is now told."""
+        kept = {(each.source, each.id) for each in new if each.text}
+        posts = (each.post for each in step.conversations if not each.post.erased)
+        if doubtful := {(post.source, post.id) for post in posts} - kept:
+            erased = self._storage.persist(partial(self._storage.store.erased, doubtful))
+            if notices := [Notice("delete", source, post_id) for source, post_id in erased]:
+                self._commit(self._linker.link(notices, time.time()), Sorted(), {})
 
     def _lag_seconds(self) -> float:
         since = min(filter(None, (self._behind_since, self._unread_since)), default=None)

@@ -54,6 +54,8 @@ def watch_lexicon(process: "Process", on_change: Callable[[Lexicon], None]) -> N
 
     def follow_removals() -> None:
         """Also here, since the updater may be absent, or busy with a search for minutes."""
+        if not process.database.exists():
+            return
         with suppress(StoreUnavailable), Store.open(process.database, read_only=True) as store:
             removals.follow(store, database)
 

@@ -18,7 +18,7 @@ from tests.formats.samples import (
     tweet,
     tweet2,
 )
-from tests.pipeline.interfaces import on_disk, run_daemon, stored, texts
+from tests.pipeline.interfaces import forget_threads, on_disk, run_daemon, stored, texts
 
 SECRET = "The safe opens with marzipan"
 SKY = "at://did:plc:ana/app.bsky.feed.post/k1"
@@ -278,4 +278,13 @@ def test_an_edit_takes_the_place_of_a_version_that_another_post_carried(feed, or
     (prior,) = found["9"]["context"]["ids"]
     with Store.open(database) as store:
         assert list(store.texts([("twitter", prior)]).values()) == ["Nothing to see"]
+    assert b"marzipan" not in on_disk(database.parent)
+
+
+@pytest.mark.parametrize("before", [[], [plain("a", SECRET)]], ids=["unseen", "stored"])
+def test_a_copy_that_outlasts_thread_states_memory_is_not_kept_as_context(before, database):
+    run_daemon(database, [*before, {"id": "a", "deleted": True}])
+    forget_threads(database)
+    run_daemon(database, [plain("a", SECRET)], [plain("b", "How careless", "a")])
+    assert stored(database)[-1]["context"] == {"ids": [], "complete": False}
     assert b"marzipan" not in on_disk(database.parent)

@@ -63,7 +63,8 @@ class Step:
 class Linker:
     """Owns one state store. Each step must be committed before the next, or the linker dropped.
 
-    With `in_order`, parents come before their replies or not at all, so no reply waits.
+    With `in_order`, parents come before their replies or not at all, so no reply waits. That is
+    for a replay, whose state is thrown away and so is not swept either.
     """
 
     def __init__(
@@ -188,7 +189,7 @@ class Linker:
     def _note(self, notice: Notice) -> None:
         notices = self._register.note(notice)
         self._step.notices += notices
-        if notices and notice.erases_author is not None:
+        if notices and notice.erases_author is not None and not self._in_order:
             self._other |= self._sweep.add(notice.erases_author)
         if notice.aliases and self._is_linked(notice.source, notice.aliases[0], None):
             self._wake(notice.source, notice.aliases)

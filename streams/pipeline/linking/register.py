@@ -162,7 +162,9 @@ class Register:
         if author is None or self._entries.get(source, _HAS_REMOVED_AUTHORS) is None:
             return False
         removal = self._entries.get(source, author_name(author))
-        return removal is not None and reaches(removal.until, created)
+        if removal is None or removal.checksum is not None:  # A post may have any id.
+            return False
+        return reaches(removal.until, created)
 
     def _remove_author(self, source: str, author: str, until: float | None) -> None:
         name = author_name(author)
