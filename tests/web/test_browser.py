@@ -7,7 +7,7 @@ from deadpan.lexicon_updater.records import Candidate, Evidence, Passage
 from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.lexicon_updater.review.queueing import enqueue
-from deadpan.records import Turn
+from deadpan.records import References, Turn
 from deadpan.streams.replay.linking import read_conversations
 from deadpan.web.report import report
 from deadpan.web.selection import Selection
@@ -53,7 +53,7 @@ def thread(store):
             verdict("r", REPLY, score=0.93, tags=[tag(REPLY, "let go")], context=["g", "p"]),
             verdict("pets", "Oh good, fur.", score=0.9, community="pets", at=NOON + 3600),
         ],
-        [Turn("g", "Big news today.")],
+        [References("reddit", "reply", (Turn("g", "Big news today."),))],
     )
 
 
@@ -219,7 +219,7 @@ def test_markup_stays_text_and_nothing_overflows_a_phone(page, start, store, tmp
             verdict(f"{MARKUP}{n}", text, score=1, tags=tags, context=["t"], **named)
             for n in range(30)
         ],
-        [Turn("t", text)],
+        [References("reddit", "reply", (Turn("t", text),))],
     )
     page.set_viewport_size({"width": 360, "height": 740})
     if view == "page":

@@ -239,3 +239,11 @@ def test_a_query_that_runs_on_is_cut_short(start, monkeypatch):
     monkeypatch.setattr(pages, "QUERY_SECONDS", 0.05)
     monkeypatch.setattr(pages.extent, "resolve", lambda store, *_: store.query(endless))
     assert "took too long" in ask(start()).text
+
+
+def test_a_label_goes_to_the_post_of_the_source_that_is_named(start, store):
+    store.add([verdict("1", f"From the {source}", source=source) for source in ("forum", "shop")])
+    url = start()
+    assert ask(f"{url}/feedback", {"id": "1", "sarcastic": True}).status >= 400
+    assert ask(f"{url}/feedback", {"id": "1", "source": "shop", "sarcastic": True}).status < 300
+    assert json.loads(ask(f"{url}/feedback.jsonl").text)["response"] == "From the shop"
