@@ -8,8 +8,8 @@ import numpy as np
 
 from deadpan.models.sarcasm.batch import Batch, Floats, Integers
 from deadpan.models.sarcasm.features import style
-from deadpan.models.sarcasm.sessions import open_session
 from deadpan.models.text.preparation import clip
+from deadpan.models.text.sessions import open_session
 
 VOCABULARY_FILE = "vocabulary.txt"
 #: Word 0 pads a training batch, and word 1 is any that the vocabulary lacks.

@@ -30,7 +30,7 @@ def export_encoder(
     rows = token_rows(tokenizer, samples, window)
     # Tracing takes one path through the model, which must be the one with padding.
     traced = padded([rows[0], (rows[0][0][:1], 1)], len(rows[0][0]))
-    graph = _trace(Transformer(source), {key: torch.from_numpy(ids) for key, ids in traced.items()})
+    graph = trace(Transformer(source), {key: torch.from_numpy(ids) for key, ids in traced.items()})
     quantise_products(graph, (padded([row], len(row[0])) for row in rows))
     quantise_tables(graph)
     _save(graph, stem.with_suffix(".onnx"))
@@ -38,12 +38,13 @@ def export_encoder(
 
 def export_member(network: nn.Module, sample: dict[str, Tensor], path: Path) -> None:
     """Write a neural member."""
-    graph = _trace(network, sample)
+    graph = trace(network, sample)
     quantise_tables(graph)
     _save(graph, path)
 
 
-def _trace(network: nn.Module, sample: dict[str, Tensor]) -> onnx.ModelProto:
+def trace(network: nn.Module, sample: dict[str, Tensor]) -> onnx.ModelProto:
+    """A network as a graph that takes any number of rows, of any length."""
     content: Any = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(

@@ -12,7 +12,7 @@ import onnx
 from onnx import helper, numpy_helper
 
 from deadpan.models.sarcasm.batch import Floats, Integers
-from deadpan.models.sarcasm.sessions import open_session
+from deadpan.models.text.sessions import open_session
 
 #: With weights of seven bits, processors without VNNI cannot overflow, so all agree.
 _WEIGHT_LIMIT = 63
@@ -109,7 +109,7 @@ def _ranges(
     return ranges
 
 
-def quantise_tables(model: onnx.ModelProto) -> None:
+def quantise_tables(model: onnx.ModelProto, limit: int = _WEIGHT_LIMIT) -> None:
     """Store each large table of embeddings in a byte a value, with a step for each row."""
     graph = model.graph
     tables = {tensor.name: tensor for tensor in graph.initializer if np.prod(tensor.dims) > _LARGE}
@@ -121,7 +121,7 @@ def quantise_tables(model: onnx.ModelProto) -> None:
             nodes.append(node)
             continue
         values, (name, ids), (output,) = numpy_helper.to_array(table), node.input, node.output
-        steps = np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-9) / _WEIGHT_LIMIT
+        steps = np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-9) / limit
         added |= {f"{name}.bytes": np.rint(values / steps).astype(np.int8), f"{name}.steps": steps}
         rounded, widened, step = (f"{output}.{part}" for part in ("rounded", "widened", "row"))
         nodes += [

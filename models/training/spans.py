@@ -1,0 +1,76 @@
+"""Exports the span encoder: `python -m deadpan.models.training.spans DATA`.
+
+Nothing is learned. The posts only set the ranges of the eight-bit products, and show the loss.
+"""
+
+import lzma
+import random
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from deadpan.models.text import spans
+from deadpan.models.training.sarcasm.export import trace
+from deadpan.models.training.sarcasm.quantising import quantise_products, quantise_tables
+from deadpan.models.training.sarcasm.transformer import Transformer, load_tokenizer
+from deadpan.models.training.xphemisms.data import read_rows
+
+SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
+#: The steps on each side of zero in a word's embedding, which compress to under four bits.
+_TABLE_LIMIT = 6
+_SAMPLES = 200
+#: The weights hold no repeats to find, and a coder that looks for none does best.
+_PACKING = [{"id": lzma.FILTER_LZMA2, "lc": 0, "pb": 0, "dict_size": 4096}]
+
+
+class _Pooled(nn.Module):
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        super().__init__()
+        self.model = Transformer(SOURCE).model.eval()
+        table = self.model.embeddings.word_embeddings.weight.data
+        foreign = re.compile(r"\[unused|.*[\u0250-\u1fff\u2e80-\uffff]")
+        table[[row for token, row in tokenizer.get_vocab().items() if foreign.match(token)]] = 0
+
+    def forward(self, ids: Tensor, mask: Tensor, own: Tensor) -> tuple[Tensor, ...]:
+        states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
+        return tuple((states * chosen[..., None].float()).sum(1) for chosen in (own, mask))
+
+
+def _tensors(rows: list[spans.Row]) -> dict[str, Tensor]:
+    arrays = spans.padded(rows, max(len(tokens) for tokens, _ in rows))
+    return {name: torch.from_numpy(array) for name, array in arrays.items()}
+
+
+def main(data: Path) -> None:
+    """Replace the encoder's files, and print how near its vectors are to the unrounded ones."""
+    chance, tokenizer = random.Random(0), load_tokenizer(SOURCE)
+    posts = list(read_rows(data / "corpus" / "reddit_2015_news_comments.jsonl.gz"))
+    samples = [
+        spans.Span(post["text"], *chance.choice(words).span())
+        for post in chance.sample(posts, 2 * _SAMPLES)
+        if (words := list(re.finditer(r"\w{3,}", post["text"])))
+    ]
+    rows = [spans.span_row(tokenizer, span, spans.REACH) for span in samples]
+    network = _Pooled(tokenizer)
+    # Tracing takes one path through the model, which must be the one with padding.
+    graph = trace(network, _tensors(rows[:20]))
+    quantise_products(graph, (spans.padded([row], len(row[0])) for row in rows[:_SAMPLES]))
+    quantise_tables(graph, _TABLE_LIMIT)
+    spans.NETWORK_FILE.write_bytes(lzma.compress(graph.SerializeToString(), filters=_PACKING))
+    spans.TOKENIZER_FILE.write_bytes(lzma.compress(tokenizer.to_str().encode()))
+
+    with torch.no_grad():
+        exact = network(**_tensors(rows[_SAMPLES:]))
+    rounded = spans.load_span_encoder().read(samples[_SAMPLES:])
+    for name, ours, theirs in zip(rounded._fields, rounded, exact, strict=True):
+        cosines = (ours * nn.functional.normalize(theirs).numpy()).sum(axis=1)
+        print(f"{name}: mean cosine {np.mean(cosines):.3f}, least {np.min(cosines):.3f}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
