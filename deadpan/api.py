@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.streams.formats.shapes import decode_value
+from deadpan.tracks.matching import Tracks
 
 __all__ = ["Analyzer", "Verdict", "as_dict", "conversation_of", "replay"]
 
@@ -106,10 +107,12 @@ def replay(
     lexicon: PathLike | Iterable[PathLike] = (),
     workers: int = 1,
     keep_deleted: bool = False,
+    tracks: Mapping[str, str] | None = None,
     **reading: Any,
 ) -> Iterator[Verdict]:
     """Yield the verdicts that `deadpan replay` would print for these files and folders.
 
+    `tracks` are queries by name, as for `--track`.
     Further keywords are the reading flags, such as `encoding="cp1252"` or `text_column="Body"`,
     and a second reader's settings as for `Analyzer`.
     Rejected records are summed up in a warning at the end. `DeadpanError` for a file that is cut
@@ -130,6 +133,7 @@ def replay(
         workers=workers,
         keep_deleted=keep_deleted,
         grader=grader,
+        tracks=Tracks(tracks),
     )
     if grader and (problem := grader.problem()):
         warnings.warn(problem, stacklevel=2)

@@ -1,8 +1,9 @@
 """The one place where conversations become verdicts. It opens no socket and reads no clock."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Literal, Self
 
+from deadpan.links import url_of
 from deadpan.models.sarcasm import SarcasmModel, load_model
 from deadpan.models.text.language import is_english, is_wordless
 from deadpan.models.xphemisms.lexicon import Lexicon
@@ -68,12 +69,14 @@ class Engine:
                     polarity=polarity,
                     xphemisms=next(tags) if status == "scored" else [],
                     versions=versions,
+                    tracks=list(conversation.tracks),
+                    url=url_of(post.source, post.id, conversation.thread_id, post.aliases),
                 )
             )
         return verdicts
 
 
-def status_of(post: Post) -> Status:
+def status_of(post: Post) -> Status | Literal["untracked"]:
     """Whether a post can be scored, and if not, why."""
     if post.status is not None:
         return post.status

@@ -109,7 +109,9 @@ def blanked(verdict: Verdict) -> Verdict:
     """What a removal leaves: the numbers, and nothing that was said or who said it."""
     name = post_name(verdict.id)
     thread_id = name if verdict.thread_id == verdict.id else verdict.thread_id
-    return replace(verdict, id=name, thread_id=thread_id, text="", author=None, xphemisms=[])
+    return replace(
+        verdict, id=name, thread_id=thread_id, text="", author=None, xphemisms=[], url=None
+    )
 
 
 def with_ids_hidden(verdict: Verdict, is_removed: Callable[[str, str], bool]) -> Verdict:

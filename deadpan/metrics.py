@@ -1,7 +1,7 @@
 """The catalogue of Deadpan's metrics.
 
 Counts are exported, and Prometheus derives the rates. Labels are bounded: sources and statuses
-are fixed, topics are the lexicon's, and communities come from a watch list.
+are fixed, topics are the lexicon's, communities come from a watch list, and tracks are limited.
 """
 
 from collections import Counter as Tally
@@ -18,7 +18,9 @@ from prometheus_client import (
 )
 
 from deadpan.models.rates import Calibration
-from deadpan.records import PRIVATE, SOURCES, Kind, Status, Verdict
+from deadpan.records import PRIVATE, SENTIMENTS, SOURCES, Kind, Status, Verdict, sentiment_of
+from deadpan.tracks.matching import MOST_TRACKS
+from deadpan.tracks.query import community_key
 
 #: The label of a source that no decoder names, and of a community that is not watched.
 OTHER = "other"
@@ -48,9 +50,10 @@ class VerdictMetrics:
 
     def __init__(self, watch: Iterable[str] = ()) -> None:
         self.registry = CollectorRegistry()
-        self._watched = {_community_key(name) for name in watch}
+        self._watched = {community_key(name) for name in watch}
         self._groups: set[tuple[str, str]] = set()
         self._topics: set[tuple[str, str, str]] = set()
+        self._tracks: dict[str, set[str]] = {}
 
         self.posts = self._counter("posts", "Posts given a verdict.", *_GROUP, "status")
         self.flagged = self._counter(
@@ -70,6 +73,16 @@ class VerdictMetrics:
         )
         self.xphemisms = self._counter("xphemisms", "Tagged phrases.", *_GROUP, "topic", "kind")
         self.scores = self._histogram("sarcasm_score", "Sarcasm scores.", _SCORES, "source")
+        # Apart from those above, in whose sums a post that is in two tracks would count twice.
+        self.track_posts = self._counter(
+            "track_posts", "A track's scored posts.", "track", "source", "sentiment"
+        )
+        self.track_flagged = self._counter(
+            "track_flagged", "A track's posts flagged as sarcastic.", "track", "source"
+        )
+        self.track_xphemisms = self._counter(
+            "track_xphemisms", "Tagged phrases in a track's posts.", "track", "source", "kind"
+        )
 
         self._threshold = self._gauge("sarcasm_threshold", "The flagging threshold.", "model")
         self._hit_rate = self._gauge(
@@ -118,6 +131,12 @@ class VerdictMetrics:
             for tag in verdict.xphemisms:
                 self._open_topic(*group, tag.topic)
                 tally[self.xphemisms, (*group, tag.topic, tag.kind)] += 1
+            for name in verdict.tracks:
+                track = self._track(name, group[0])
+                sentiment = sentiment_of(verdict.polarity.intended if verdict.polarity else 0)
+                tally[self.track_posts, (*track, sentiment)] += 1
+                tally[self.track_flagged, track] += sarcasm.flagged
+                tally.update((self.track_xphemisms, (*track, t.kind)) for t in verdict.xphemisms)
         for (counter, labels), amount in tally.items():
             counter.labels(*labels).inc(amount)
         for source, values in scores.items():
@@ -131,7 +150,7 @@ class VerdictMetrics:
 
     def _group(self, verdict: Verdict) -> tuple[str, str]:
         source = verdict.source if verdict.source in SOURCES else OTHER
-        community = _community_key(verdict.community or "")
+        community = community_key(verdict.community or "")
         group = (source, community if community in self._watched else OTHER)
         if group not in self._groups:
             # A series that is absent has no rate; one that stands at zero has a rate of zero.
@@ -147,6 +166,18 @@ class VerdictMetrics:
             ):
                 counter.labels(*group)
         return group
+
+    def _track(self, name: str, source: str) -> tuple[str, str]:
+        # Tracks may come and go for months, and a series stays until the process ends.
+        if name not in self._tracks and len(self._tracks) >= 2 * MOST_TRACKS:
+            name = OTHER
+        if source not in (sources := self._tracks.setdefault(name, set())):
+            sources.add(source)
+            for sentiment in SENTIMENTS:
+                self.track_posts.labels(name, source, sentiment)
+            for kind in get_args(Kind):
+                self.track_xphemisms.labels(name, source, kind)
+        return name, source
 
     def _open_topic(self, source: str, community: str, topic: str) -> None:
         if (source, community, topic) not in self._topics:
@@ -184,6 +215,7 @@ class Metrics(VerdictMetrics):
         for kind in GAP_KINDS:
             self.gaps.labels(kind)
         self.repeats = self._counter("repeats", "Posts dropped because they had been seen.")
+        self.untracked = self._counter("untracked_posts", "Posts that matched no track.")
         self.edits = self._counter("edits", "Posts replaced by a later version.")
         self.waiting = self._gauge("waiting_posts", "Replies that are waiting for a parent.")
         self.waits_expired = self._counter("waits_expired", "Replies that stopped waiting.")
@@ -253,7 +285,3 @@ class Metrics(VerdictMetrics):
         """Name the lexicon in use, in place of the one before."""
         self._lexicon.clear()
         self._lexicon.labels(version).set(1)
-
-
-def _community_key(name: str) -> str:
-    return name.strip().casefold().removeprefix("/").removeprefix("r/")

@@ -5,12 +5,15 @@ added, with defaults, but never renamed or removed. An id means something only w
 """
 
 from datetime import UTC, datetime
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from msgspec import Struct
 
 Status = Literal["scored", "deleted", "repost", "bot", "empty", "unsupported_language", "failed"]
+#: An edit that matches no track. Its verdict has no text, and only withdraws an earlier one.
+UNTRACKED: Final = "untracked"
 Kind = Literal["euphemism", "dysphemism", "neutral"]
+SENTIMENTS = ("negative", "neutral", "positive")
 
 UNKNOWN_SOURCE = "unknown"
 PLATFORMS = ("reddit", "twitter", "bluesky", "mastodon")
@@ -53,7 +56,7 @@ class Post(Struct, frozen=True, omit_defaults=True, tag="post"):
     #: Seconds since the epoch, within the years 1 to 9999.
     created: float | None = None
     #: Set when the payload itself rules scoring out. `deleted` also erases every other copy.
-    status: Literal["deleted", "repost", "bot"] | None = None
+    status: Literal["deleted", "repost", "bot", "untracked"] | None = None
     #: The platform's language code: a hint, and often wrong on short posts.
     language: str | None = None
     #: Ancestors or a quoted post that the payload carries, oldest first.
@@ -75,7 +78,7 @@ class Post(Struct, frozen=True, omit_defaults=True, tag="post"):
     erased: bool = False
     #: Tells one input file from another, for data sets that each number their own rows.
     file: int | None = None
-    #: A live source has put all the ancestors that can be had in `embedded`, so it waits for none.
+    #: From a live source, so it waits for no ancestor. If it is wanted, `embedded` has them.
     sought: bool = False
 
 
@@ -144,6 +147,8 @@ class Conversation(Struct, frozen=True):
     complete: bool = True
     #: An earlier version of the post has had a verdict, so counters should pass over this one.
     again: bool = False
+    #: The names of the tracks that the post matches.
+    tracks: tuple[str, ...] = ()
 
 
 class References(Struct, frozen=True, omit_defaults=True):
@@ -223,7 +228,7 @@ class Verdict(Struct, frozen=True):
     community: str | None
     author: str | None
     created_at: str | None
-    status: Status
+    status: Status | Literal["untracked"]
     text: str
     context: Context
     sarcasm: Sarcasm | None
@@ -231,6 +236,14 @@ class Verdict(Struct, frozen=True):
     xphemisms: list[Xphemism]
     versions: Versions
     edited_at: str | None = None
+    tracks: list[str] = []
+    #: The original, where that can be derived. None once it is erased.
+    url: str | None = None
+
+
+def sentiment_of(intended: float) -> str:
+    """The class of an intended polarity, which is its sign."""
+    return SENTIMENTS[1 + (intended > 0) - (intended < 0)]
 
 
 def format_time(seconds: float) -> str:

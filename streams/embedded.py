@@ -18,6 +18,7 @@ from deadpan.streams.pipeline.linking.linker import BACKLOG_PATIENCE, Linker, St
 from deadpan.streams.pipeline.scoring import Judge
 from deadpan.streams.pipeline.sqlite_state import SqliteState
 from deadpan.streams.pipeline.storing import Storage
+from deadpan.streams.pipeline.tracking import tracked
 from deadpan.streams.sources.source import Arrivals, Source
 
 _TICK_SECONDS = 0.25
@@ -120,6 +121,7 @@ class Embedded:
         self._metrics.waiting.set(self._linker.waiting)
 
     def _commit(self, step: Step, batch: Sorted, bookmarks: dict[str, bytes]) -> None:
+        step = tracked(step, self._intake.tracking.tracks)
         verdicts = []
         for part in batches(step.conversations, conversation_bytes):
             verdicts += self._judge.judge(part)

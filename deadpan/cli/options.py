@@ -74,6 +74,9 @@ def _option(declared: "Field[Any]") -> Callable[[Callback], Callback]:
             help=f"{details['help']} Give it in this file, or in {variable}.",
         )
     kind = _value_type(declared)
+    if details["separator"]:
+        kind = click.types.StringParamType()
+        kind.envvar_list_splitter = details["separator"]
     return click.option(
         f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}",
         type=_click_type(kind, details["minimum"], details["maximum"]),

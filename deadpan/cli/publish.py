@@ -13,6 +13,7 @@ from deadpan.records import Gap
 from deadpan.settings.kafka import Kafka
 from deadpan.settings.listening import Listening
 from deadpan.settings.reading import Reading
+from deadpan.settings.tracking import Tracked
 
 _SAMPLE_RATE = 20.0
 
@@ -31,13 +32,14 @@ _SAMPLE_RATE = 20.0
     metavar="FOLDER",
     help="Where a live feed is kept until Kafka has it. Without it, the user's state folder.",
 )
-@with_settings(Listening, Kafka, Reading)
+@with_settings(Listening, Tracked, Kafka, Reading)
 def publish(
     paths: tuple[Path, ...],
     rate: float | None,
     sample: bool,
     spool_dir: Path | None,
     listening: Listening,
+    tracked: Tracked,
     kafka: Kafka,
     reading: Reading,
 ) -> None:
@@ -54,13 +56,14 @@ def publish(
         raise click.UsageError("Name files, - for standard input, --listen or --sample.")
 
     import logging
-    from contextlib import suppress
+    from contextlib import nullcontext, suppress
 
     from deadpan.logs import log_as_json
     from deadpan.metrics import Metrics
     from deadpan.streams.forwarding import Forwarder, accounted
     from deadpan.streams.kafka.cluster import Cluster
     from deadpan.streams.kafka.publisher import Publisher
+    from deadpan.streams.kafka.track_keeper import following
     from deadpan.streams.replay.ordering import read_ordered
     from deadpan.streams.sources.account import Account
     from deadpan.streams.sources.files import list_files
@@ -69,11 +72,16 @@ def publish(
     from deadpan.streams.sources.pipes import Pipe, is_pipe
     from deadpan.streams.sources.sample import Sample, live_dates
     from deadpan.streams.sources.spooled import Feeder
+    from deadpan.tracks.matching import Tracks
+    from deadpan.tracks.tracking import Tracking
 
     list_files(paths)
     logging.getLogger("kafka").setLevel(logging.CRITICAL)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    feeders: list[Feeder] = [*open_listeners(listening, Metrics())]
+    tracking = Tracking(Tracks.from_flags(tracked.track))
+    if tracking.tracks and not listening.listen:
+        click.echo("Without --listen, --track has no effect here. Give it to `run`.", err=True)
+    feeders: list[Feeder] = [*open_listeners(listening, Metrics(), tracking)]
     if feeders and not all(map(is_pipe, paths)):
         raise click.UsageError("Publish archives and live sources in separate commands.")
     if feeders:
@@ -81,7 +89,9 @@ def publish(
     feeders += [
         Pipe(path, reading) for path in paths if is_pipe(path) and (feeders or not paths[1:])
     ]
-    with Publisher(Cluster(kafka)) as publisher:
+    cluster = Cluster(kafka)
+    tracks = following(cluster, tracking) if listening.listen else nullcontext()
+    with Publisher(cluster) as publisher, tracks:
         account = Account(on_reject=publisher.send)
 
         def report(gap: Gap) -> None:

@@ -10,6 +10,7 @@ from deadpan.cli.options import with_settings
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
+from deadpan.settings.tracking import Tracked
 
 _FILE = click.Path(dir_okay=False, writable=True, path_type=Path)
 _DATABASES = (".db", ".sqlite", ".sqlite3")
@@ -69,7 +70,7 @@ _NOT_WRITTEN = (".gz", ".bz2", ".xz", ".zst", ".zip", ".xlsx", ".parquet", ".tsv
 @click.option(
     "--progress/--no-progress", default=None, help="Show progress. Without it, on a terminal."
 )
-@with_settings(Scoring, SecondReader, Reading)
+@with_settings(Tracked, Scoring, SecondReader, Reading)
 def replay(
     paths: tuple[Path, ...],
     form: str | None,
@@ -79,6 +80,7 @@ def replay(
     keep_deleted: bool,
     workers: int | None,
     progress: bool | None,
+    tracked: Tracked,
     scoring: Scoring,
     second_reader: SecondReader,
     reading: Reading,
@@ -100,7 +102,7 @@ def replay(
     from deadpan.streams.replay.filters import Filters
     from deadpan.streams.replay.job import Outputs, ReplayJob
 
-    filters = Filters.of(community, since, until, keep_deleted)
+    filters = Filters.of(community, since, until, keep_deleted, tracked.track)
     job = ReplayJob(list(paths), Outputs(**written), progress, second_reader)
     try:
         job.run(scoring, reading, filters, workers)

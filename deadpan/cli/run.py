@@ -12,15 +12,19 @@ from deadpan.settings.listening import Listening
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
+from deadpan.settings.tracking import Tracked
 from deadpan.settings.web import Web
 
 
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[FILE|FOLDER|-]...", type=click.Path(path_type=Path))
-@with_settings(Listening, Data, Daemon, Web, Scoring, SecondReader, Kafka, Discovery, Reading)
+@with_settings(
+    Listening, Tracked, Data, Daemon, Web, Scoring, SecondReader, Kafka, Discovery, Reading
+)
 def run(
     paths: tuple[Path, ...],
     listening: Listening,
+    tracked: Tracked,
     data: Data,
     daemon: Daemon,
     web: Web,
@@ -37,7 +41,7 @@ def run(
 
     \b
     Examples:
-        deadpan run --listen bluesky
+        deadpan run --listen bluesky --track 'acme=acme OR "road runner"'
         deadpan run feed.jsonl
         deadpan run --broker localhost:9092
     """
@@ -59,11 +63,15 @@ def run(
     from deadpan.daemon.roles import run_embedded, run_updater
     from deadpan.streams.sources.inputs import open_source, spool_beside
     from deadpan.streams.sources.live.addresses import open_listeners
+    from deadpan.tracks.matching import Tracks
 
-    process = Process(data, daemon, web, scoring, discovery, second_reader=second_reader)
+    tracks = Tracks.from_flags(tracked.track)
+    process = Process(
+        data, daemon, web, scoring, discovery, second_reader=second_reader, tracks=tracks
+    )
     if embedded:
         spool = spool_beside(process.database)
-        listeners = open_listeners(listening, process.metrics)
+        listeners = open_listeners(listening, process.metrics, process.tracking)
         source = open_source(paths, reading, spool, follow=daemon.follow, feeders=listeners)
         run_embedded(process, source)
     elif only_updates:

@@ -21,10 +21,13 @@ from deadpan.streams.kafka.installation import Installation
 from deadpan.streams.kafka.lexicon_topic import LexiconTopic
 from deadpan.streams.kafka.recorder import Recorder
 from deadpan.streams.kafka.topics import Topics
+from deadpan.streams.kafka.track_keeper import TopicKeeper
 from deadpan.streams.kafka.watch import Watch
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.intake import Intake
 from deadpan.streams.pipeline.scoring import Judge
+
+_TRACK_POLL_SECONDS = 0.25
 
 T = TypeVar("T")
 
@@ -52,6 +55,7 @@ class KafkaRoles:
             first_look = partial(self._watch.start, for_worker=judge is not None)
             self._persist(first_look, next(iter(health.values())))
             process.supervisor.start("watch", self._watch.run)
+            self._follow_tracks(next(iter(health.values())))
             adopt = process.adopt if judge else None
             process.supervisor.start("lexicon", partial(self._lexicon.follow, self._watch, adopt))
             if "recorder" in health:
@@ -59,6 +63,16 @@ class KafkaRoles:
             start_updater(process)
             if judge:
                 self._start_worker(judge, health["worker"])
+
+    def _follow_tracks(self, health: RoleHealth) -> None:
+        tracking, keeper = self._process.tracking, TopicKeeper(self._cluster, self._installation)
+        self._persist(partial(tracking.start, keeper, shared=True), health)
+
+        def follow(stop: Event) -> None:
+            while not stop.wait(_TRACK_POLL_SECONDS):
+                tracking.refresh()
+
+        self._process.supervisor.start("tracks", follow)
 
     def _start_recorder(self, health: RoleHealth) -> None:
         process = self._process
@@ -98,7 +112,7 @@ class KafkaRoles:
         state = _state_folder(process.folder, self._persist(self._installation.identity, health))
 
         async def work(stop: Event) -> None:
-            intake = Intake(key, process.metrics)
+            intake = Intake(key, process.metrics, process.tracking)
             await Worker(
                 self._cluster,
                 self._watch,

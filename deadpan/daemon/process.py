@@ -25,6 +25,8 @@ from deadpan.settings.web import Web
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.scoring import Judge
 from deadpan.streams.pipeline.storing import Storage
+from deadpan.tracks.matching import Tracks
+from deadpan.tracks.tracking import Tracking
 from deadpan.web.server import serve
 
 #: A model that is silent for this many times `--stall-seconds` has hung.
@@ -45,6 +47,7 @@ class Process:
         discovery: Discovery,
         announce: Callable[[str], None] | None = None,
         second_reader: SecondReader | None = None,
+        tracks: Tracks | None = None,
     ) -> None:
         self.folder = data.data_dir
         self.database = daemon.db or data.data_dir / "verdicts.db"
@@ -52,6 +55,7 @@ class Process:
         self.scoring = scoring
         self.discovery = discovery
         self.second_reader = second_reader or SecondReader()
+        self.tracking = Tracking(tracks)
         self.roles: Collection[Role] = sorted(set(daemon.role)) or ("recorder", "updater", "worker")
         self.metrics = Metrics(daemon.watch)
         self.metrics.healthy.set_function(lambda: not self._problems())

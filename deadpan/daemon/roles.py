@@ -12,6 +12,7 @@ from deadpan.records import Verdict
 from deadpan.streams.embedded import Embedded
 from deadpan.streams.pipeline.intake import Intake
 from deadpan.streams.sources.source import Source
+from deadpan.tracks.tracking import TrackFile
 
 
 def run_embedded(
@@ -22,7 +23,8 @@ def run_embedded(
         # The database holds this daemon's place in its input, and its threads.
         process.lock(Path(f"{process.database}.lock"), f"daemon of {process.database}", "--db")
         health, judge, metrics = process.health_of("worker"), process.judge, process.metrics
-        intake = Intake(author_key(process.scoring.author_key), metrics)
+        process.tracking.start(TrackFile(process.folder / "tracks.json"))
+        intake = Intake(author_key(process.scoring.author_key), metrics, process.tracking)
         storage = process.open_storage(health, process.supervisor.stopping)
         storage.note_model(judge.engine.model.version, judge.engine.model.calibration)
         embedded = Embedded(process.daemon, storage, intake, judge, metrics, health, show)

@@ -14,12 +14,14 @@ def setting(
     minimum: float | None = None,
     maximum: float | None = None,
     secret: bool = False,
+    separator: str | None = None,
 ) -> T:
     """Declare the field `some_name` as `--some-name`, `DEADPAN_SOME_NAME` and a TOML key.
 
     The field's annotation is its type: `str`, `int`, `float`, `bool`, `Path` or a `Literal`, or
     one of these `| None`, or `tuple[..., ...]` of one for a flag that repeats. A secret stays out
-    of process lists and reprs: its flag is `--some-name-file`.
+    of process lists and reprs: its flag is `--some-name-file`. A `separator` parts the variable's
+    values, where white space cannot.
     """
     details = {
         "help": help,
@@ -27,5 +29,6 @@ def setting(
         "minimum": minimum,
         "maximum": maximum,
         "secret": secret,
+        "separator": separator,
     }
     return field(default=default, repr=not secret, metadata=details)

@@ -18,8 +18,8 @@ from deadpan.identity import (
     supersedes,
     with_ids_hidden,
 )
-from deadpan.records import References, Verdict
-from deadpan.store import mentions, rows, totals
+from deadpan.records import UNTRACKED, References, Verdict
+from deadpan.store import mentions, revisions, rows, totals
 from deadpan.store.erasure import Copy, Erasure, Gone, other_ids, remembered, same_post, takes
 from deadpan.store.labels import Labels
 from deadpan.store.rows import AMONG, COLUMNS, as_json
@@ -58,7 +58,7 @@ class Addition:
 
         written: list[tuple[Verdict, bool, bool]] = []
         new: list[Verdict] = []
-        replaced: list[int] = []
+        replaced: list[tuple[int, Verdict, Verdict]] = []
         for key, verdict in latest.items():
             old = stored.get(key)
             erased = (old is not None and old.erased) or takes(gone, *key, None)
@@ -68,21 +68,22 @@ class Addition:
             if old is None:
                 new.append(verdict)
             elif supersedes(verdict, old.verdict):
-                replaced.append(old.seq)
+                replaced.append((old.seq, old.verdict, verdict))
             else:
                 continue
             written.append((verdict, self._kept or (old is not None and old.kept), erased))
 
         if replaced:
-            delete(self._connection, as_json(replaced))
+            delete(self._connection, as_json([seq for seq, _, _ in replaced]))
             self.erasure.overwrote = True
-        self._insert(written)
+        self._insert([each for each in written if each[0].status != UNTRACKED])
+        revisions.note_edits(self._connection, replaced, self._now, self._kept)
         if stored and self._kept:
             seqs = as_json([old.seq for old in stored.values() if not old.kept])
             self._connection.execute(f"UPDATE verdicts SET kept = 1 WHERE seq {AMONG}", (seqs,))
         self._add_turns(references)
         self._follow_edits([each for each, _, erased in written if each.edited_at and not erased])
-        return new
+        return [verdict for verdict in new if verdict.status != UNTRACKED]
 
     def _first_ids(self, references: Sequence[References]) -> dict[PostKey, str]:
         """The ids under which some of these posts are stored already, by their present ones."""

@@ -177,11 +177,11 @@ class Erasure:
         ]
         rows += mentions.hide(connection, gone)
         seqs = as_json([seq for seq, _ in rows])
-        totals.remove_tags(connection, seqs)
+        totals.remove_words(connection, seqs)
         # Rows are blanked, not deleted. Deleting makes SQLite move their neighbours between
         # pages, and even secure_delete leaves copies of those behind for a later erasure to miss.
         connection.execute(
-            "UPDATE verdicts SET text = '', xphemisms = '[]', author = NULL, erased = 1"
+            "UPDATE verdicts SET text = '', xphemisms = '[]', author = NULL, url = NULL, erased = 1"
             f" WHERE seq {AMONG}",
             (seqs,),
         )

@@ -13,7 +13,7 @@ from deadpan.records import READER, Context, Polarity, Sarcasm, Verdict, Version
 #: What `from_row` reads.
 COLUMNS = """id, source, thread_id, community, author, created_at, status, text, context_ids,
     context_complete, score, flagged, marker, members, literal, divergence, dimorphism, intended,
-    xphemisms, model_version, lexicon_version, edited_at"""
+    xphemisms, model_version, lexicon_version, edited_at, tracks, url"""
 #: Matches the values of one `as_json` parameter, however many they are.
 AMONG = "IN (SELECT value FROM json_each(?))"
 #: Whether a second reader has graded the row. The index `verdicts_graded` is spelt the same.
@@ -59,6 +59,8 @@ def to_row(verdict: Verdict, now: float, kept: bool, erased: bool) -> tuple[Any,
         verdict.versions.model,
         verdict.versions.lexicon,
         verdict.edited_at,
+        as_json(verdict.tracks),
+        verdict.url,
         int(datetime.fromisoformat(created_at).timestamp() if created_at else now),
         now,
         int(kept),
@@ -85,7 +87,7 @@ def insert(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
 def from_row(row: Sequence[Any]) -> Verdict:
     """Rebuild a verdict from `COLUMNS`."""
     ids, complete, score, flagged, marker, members = row[8:14]
-    tags, model, lexicon, edited_at = row[18:22]
+    tags, model, lexicon, edited_at, tracks, url = row[18:24]
     sarcasm = None
     if members is not None:
         sarcasm = Sarcasm(score, bool(flagged), bool(marker), msgspec.json.decode(members))
@@ -97,6 +99,8 @@ def from_row(row: Sequence[Any]) -> Verdict:
         _decode_tags(tags),
         Versions(model, lexicon),
         edited_at,
+        msgspec.json.decode(tracks),
+        url,
     )
 
 

@@ -9,8 +9,9 @@ import msgspec
 from sqlite_utils import Database, Migrations
 
 from deadpan.identity import names_in, post_name, reveals_author
+from deadpan.links import url_of
 from deadpan.records import ANY_SOURCE
-from deadpan.store import format_1, mentions
+from deadpan.store import format_1, mentions, revisions, search
 from deadpan.store.connection import Layout, create_format_1
 from deadpan.store.rows import GRADED, as_json, first_column
 
@@ -52,6 +53,8 @@ _FORMAT_2 = (
     xphemisms TEXT NOT NULL,           -- JSON, with spans
     text TEXT NOT NULL,
     edited_at TEXT,                    -- when this version was made, if it is an edit
+    tracks TEXT NOT NULL DEFAULT '[]', -- JSON, the names of those that it matched
+    url TEXT,                          -- the original; NULL if unknown or erased
     spare TEXT DEFAULT {_SPARE}, -- room for a grade, so that the row need not move
     UNIQUE (id, source)
 )""",
@@ -131,7 +134,8 @@ _FROM_FORMAT_1 = (
     f"""INSERT INTO verdicts SELECT seq, hidden(id), source, hidden(thread_id), community, author,
         created_at, status, all_hidden(context_ids), context_complete, score, flagged, marker,
         members, literal, divergence, dimorphism, intended, model_version, lexicon_version, at,
-        stored_at, kept, erased, xphemisms, text, NULL, {_SPARE} FROM old_verdicts""",
+        stored_at, kept, erased, xphemisms, text, NULL, '[]',
+        iif(erased, NULL, url_of(source, id, thread_id)), {_SPARE} FROM old_verdicts""",
     "INSERT INTO turns SELECT post_name(id), stored_at, kept, text, '' FROM old_turns",
     """INSERT INTO erasures SELECT seq, post_name(id), stored_at, kept,
         coalesce((SELECT source FROM old_verdicts WHERE id = e.id), ''), NULL
@@ -143,6 +147,46 @@ _FROM_FORMAT_1 = (
     "DELETE FROM sqlite_sequence WHERE name IN ('verdicts', 'erasures')",
     """INSERT INTO sqlite_sequence SELECT substr(name, 5), seq FROM sqlite_sequence
         WHERE name IN ('old_verdicts', 'old_erasures')""",
+)
+_FOR_TRACKS = (
+    """CREATE TABLE tracked (
+    -- One row for each track that a post matched; `seq` joins it to `verdicts` and `tags`.
+    track TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    seq INTEGER NOT NULL,
+    PRIMARY KEY (track, at, seq)
+) WITHOUT ROWID""",
+    """CREATE TABLE track_counts (
+    -- As `counts`, for each track.
+    track TEXT NOT NULL,
+    width INTEGER NOT NULL,
+    community TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    model_version TEXT NOT NULL,
+    posts INTEGER NOT NULL,
+    scored INTEGER NOT NULL,
+    flagged INTEGER NOT NULL,
+    incomplete INTEGER NOT NULL,
+    dimorphism REAL NOT NULL,
+    negative INTEGER NOT NULL,         -- posts whose `intended` is below zero
+    positive INTEGER NOT NULL,
+    PRIMARY KEY (track, width, community, at, source, model_version)
+) WITHOUT ROWID""",
+    "ALTER TABLE counts ADD COLUMN negative INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE counts ADD COLUMN positive INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE tags ADD COLUMN intended REAL",
+    "UPDATE tags SET intended = (SELECT intended FROM verdicts WHERE seq = tags.seq)",
+    *(
+        f"""UPDATE counts SET negative = found.negative, positive = found.positive
+        FROM (SELECT {scope} AS name, at - (at % {width} + {width}) % {width} AS start, source,
+                model_version, total(intended < 0) AS negative, total(intended > 0) AS positive
+            FROM verdicts WHERE {among} GROUP BY 1, 2, 3, 4) AS found
+        WHERE width = {width} AND community = name AND at = start AND counts.source = found.source
+            AND counts.model_version = found.model_version"""
+        for width in WIDTHS
+        for scope, among in (("''", "true"), ("community", "community != ''"))
+    ),
 )
 #: Format 1 did not note whose text a reject holds. Tweets' and statuses' ids are plain to see.
 _LONG_NUMBER = re.compile(rb"(?<![0-9])[0-9]{11,20}(?![0-9])")
@@ -174,6 +218,9 @@ def key_posts_by_source(db: Database) -> None:
     db.execute("CREATE INDEX IF NOT EXISTS rejects_by_age ON rejects (stored_at)")
     db.execute("CREATE INDEX verdicts_by_author ON verdicts (author) WHERE author IS NOT NULL")
     db.execute("CREATE INDEX verdicts_edited ON verdicts (seq) WHERE edited_at IS NOT NULL")
+    for statement in (*_FOR_TRACKS, *search.TABLES, *revisions.TABLES):
+        db.execute(statement)
+    search.add_after(db.conn, 0)
     mentions.add_after(db.conn, 0)
     for seq, stored_at, raw in db.execute("SELECT seq, stored_at, raw FROM rejects"):
         db.conn.executemany(
@@ -215,3 +262,4 @@ def _define_functions(db: Database) -> None:
 
     for function in (post_name, hidden, all_hidden, label_names):
         db.conn.create_function(function.__name__, 1, function)
+    db.conn.create_function("url_of", 3, url_of)

@@ -15,7 +15,7 @@ from deadpan.errors import DeadpanError
 from deadpan.identity import PostKey, author_name, names_in, post_name
 from deadpan.models.rates import Calibration
 from deadpan.records import ANY_SOURCE, Gap, Notice, References, Reject, Verdict
-from deadpan.store import adding, mentions, rows
+from deadpan.store import adding, mentions, rows, search
 from deadpan.store.connection import explained, writing
 from deadpan.store.erasure import Copy, Erasure, other_ids, reject_name, remembered
 from deadpan.store.labels import Labels
@@ -152,13 +152,22 @@ class Store:
                 seqs = as_json(list(first_column(found)))
                 pruned += adding.delete(db.conn, seqs)
                 db.execute("DELETE FROM rejects WHERE stored_at < ?", (stored_before,))
-                for table in ("turns", "erasures", "copies", "gaps"):
+                for table in ("turns", "erasures", "copies", "gaps", "revisions"):
                     db.execute(
                         f"DELETE FROM {table} WHERE rowid IN (SELECT rowid FROM {table} {oldest})",
                         (stored_before,),
                     )
                 if db.conn.total_changes == changes:
                     return pruned
+
+    def purge_search(self) -> bool:
+        """Overwrite some of what erased posts have left in the search index. False when done."""
+        if not self.query("SELECT 1 FROM search_purges"):
+            return False
+        with self.transaction() as db:
+            more = search.purge(db.conn)
+            self._erased_text_in_wal |= not more
+        return more
 
     def since(self, position: int, limit: int) -> list[tuple[int, Verdict]]:
         """Scored, unerased posts stored after `position`, each with its own. Start from 0."""

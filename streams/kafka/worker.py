@@ -39,6 +39,7 @@ from deadpan.streams.pipeline.limits import RejectRun
 from deadpan.streams.pipeline.linking.linker import Linker, Step
 from deadpan.streams.pipeline.linking.state import VERSION
 from deadpan.streams.pipeline.scoring import Judge
+from deadpan.streams.pipeline.tracking import tracked
 
 _TICK_SECONDS = 0.25
 _LAST_COMMIT_SECONDS = 10.0
@@ -187,6 +188,8 @@ class Worker:
     async def _pass_on(
         self, steps: Mapping[int, Step], arrived: float, inputs: Sequence[Received] = ()
     ) -> None:
+        tracks = self._intake.tracking.tracks
+        steps = {partition: tracked(step, tracks) for partition, step in steps.items()}
         outputs = routing.to_score(self._consumer.layout, steps, arrived)
         await self._commit(Work(outputs, {p: step.changes for p, step in steps.items()}, inputs))
         for step in steps.values():

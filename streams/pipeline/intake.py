@@ -10,6 +10,8 @@ from deadpan.authors import pseudonymise, pseudonymise_notice, pseudonymise_reje
 from deadpan.identity import in_every_likely_source
 from deadpan.metrics import OTHER, Metrics
 from deadpan.records import PRIVATE, Notice, Post, Reject
+from deadpan.streams.pipeline.tracking import is_worth_linking
+from deadpan.tracks.tracking import Tracking
 
 _SECONDS_BETWEEN_WARNINGS = 10
 
@@ -25,12 +27,17 @@ class Sorted:
     rejects: list[Reject] = field(default_factory=list)
     #: By the label that they are counted under.
     notices: Counter[str] = field(default_factory=Counter)
+    #: Live posts that match no track.
+    untracked: int = 0
 
 
 class Intake:
-    """Hides authors, and accounts for whatever is no post."""
+    """Hides authors, and accounts for whatever is no post, or is of no use to any track."""
 
-    def __init__(self, author_key: bytes, metrics: Metrics) -> None:
+    def __init__(
+        self, author_key: bytes, metrics: Metrics, tracking: Tracking | None = None
+    ) -> None:
+        self.tracking = tracking or Tracking()
         self._author_key = author_key
         self._metrics = metrics
         self._unreported = 0
@@ -38,10 +45,13 @@ class Intake:
 
     def sort(self, records: Iterable[Post | Notice | Reject]) -> Sorted:
         """Sort a batch, keeping its order."""
-        batch = Sorted()
+        batch, tracks = Sorted(), self.tracking.tracks
         for record in records:
             if isinstance(record, Post):
-                batch.accepted.append(pseudonymise(record, self._author_key))
+                if is_worth_linking(record, tracks):
+                    batch.accepted.append(pseudonymise(record, self._author_key))
+                else:
+                    batch.untracked += 1
             elif isinstance(record, Reject):
                 batch.rejects.append(pseudonymise_reject(record, self._author_key))
             else:
@@ -56,6 +66,7 @@ class Intake:
         """Count a batch once it is safe. A flood of rejects does not flood the log."""
         for kind, count in batch.notices.items():
             self._metrics.notices.labels(kind).inc(count)
+        self._metrics.untracked.inc(batch.untracked)
         self._metrics.rejects.inc(len(batch.rejects))
         self._unreported += len(batch.rejects)
         if batch.rejects and time.monotonic() >= self._quiet_until:

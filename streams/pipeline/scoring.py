@@ -54,14 +54,7 @@ class Judge:
 
         Raises `DeadpanError` if the model fails on a harmless post too.
         """
-        verdicts = self._judge(conversations)
-        for place, conversation in enumerate(conversations):
-            post = conversation.post
-            if post.edited is not None and post.status != "deleted":
-                verdicts[place] = replace(verdicts[place], edited_at=format_time(post.edited))
-            if post.erased:
-                verdicts[place] = blanked(verdicts[place])
-        return verdicts
+        return list(map(finished, self._judge(conversations), conversations))
 
     def _judge(self, conversations: Sequence[Conversation]) -> list[Verdict]:
         if not conversations:
@@ -116,6 +109,14 @@ class Judge:
             with suppress(OSError):
                 path.write_bytes(msgspec.json.encode(deaths))
         return deaths
+
+
+def finished(verdict: Verdict, conversation: Conversation) -> Verdict:
+    """The engine's verdict, dated if its post is an edit and blanked if it is removed."""
+    post = conversation.post
+    if post.edited is not None and post.status != "deleted":
+        verdict = replace(verdict, edited_at=format_time(post.edited))
+    return blanked(verdict) if post.erased else verdict
 
 
 def _read(path: Path, kind: type[T]) -> T | None:

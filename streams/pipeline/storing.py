@@ -18,6 +18,8 @@ _LOCK_SECONDS = 1.0
 #: Pruning runs this many times in a retention period, and at least once a minute.
 _PRUNINGS = 20
 _PRUNE_AT_ONCE = 10_000
+#: Purging the search index rests this many times as long as it has worked, and at least this long.
+_PURGE_REST, _LEAST_REST_SECONDS = 100, 10.0
 _NTH_OLDEST = """SELECT stored_at FROM verdicts WHERE kept = 0 AND stored_at < ?
 ORDER BY stored_at LIMIT 1 OFFSET ?"""
 
@@ -34,7 +36,7 @@ class Storage:
         self._metrics = metrics
         self._health = health
         self._stop = stop
-        self._next_pruning = 0.0
+        self._next_pruning = self._next_purge = self._purging_seconds = 0.0
         self.store = self.persist(lambda: Store.open(path, timeout=_LOCK_SECONDS))
 
     def persist(self, write: Callable[[], T]) -> T:
@@ -54,6 +56,7 @@ class Storage:
 
     def prune_if_due(self) -> None:
         """Delete what is past its time."""
+        self._purge_if_due()
         if not self._keep or time.monotonic() < self._next_pruning:
             return
         before = time.time() - self._keep
@@ -63,3 +66,12 @@ class Storage:
         else:
             self._next_pruning = time.monotonic() + min(60, self._keep / _PRUNINGS)
         self._metrics.pruned.inc(self.persist(lambda: self.store.prune(before)))
+
+    def _purge_if_due(self) -> None:
+        if (began := time.monotonic()) < self._next_purge:
+            return
+        more = self.persist(self.store.purge_search)
+        self._purging_seconds += time.monotonic() - began
+        if not more:
+            rest = max(_LEAST_REST_SECONDS, _PURGE_REST * self._purging_seconds)
+            self._next_purge, self._purging_seconds = time.monotonic() + rest, 0.0

@@ -1,11 +1,12 @@
-"""Filters by community and date."""
+"""Filters by community, date and track."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 from deadpan.context import CONTEXT_WINDOW
 from deadpan.records import Post
+from deadpan.tracks.matching import Tracks
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Filters:
     until: float | None = None
     #: Whether to ignore removals.
     keep_deleted: bool = False
+    tracks: Tracks = field(default_factory=Tracks)
 
     @classmethod
     def of(
@@ -27,14 +29,15 @@ class Filters:
         since: float | None,
         until: float | None,
         keep_deleted: bool,
+        tracks: Iterable[str] = (),
     ) -> Self:
         """Take communities as people type them: `College`, `r/college`, `college,nyc`."""
         names = (name.strip().casefold() for listed in communities for name in listed.split(","))
         chosen = frozenset(name.lstrip("/").removeprefix("r/") for name in names)
-        return cls(chosen, since, until, keep_deleted)
+        return cls(chosen, since, until, keep_deleted, Tracks.from_flags(tracks))
 
     def includes(self, post: Post) -> bool:
-        """Whether a post gets a verdict."""
+        """Whether a post is in the communities and the dates."""
         if self.communities and (post.community or "").casefold() not in self.communities:
             return False
         if post.created is None:

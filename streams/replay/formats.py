@@ -96,7 +96,7 @@ class Csv:
     header = (
         "\ufeffsource,id,thread_id,community,author,created_at,status,text,context_ids,"
         "context_complete,score,flagged,marker,literal,divergence,dimorphism,intended,phrases,"
-        "xphemisms,model_version,lexicon_version,edited_at\r\n"
+        "xphemisms,model_version,lexicon_version,edited_at,tracks,url\r\n"
     ).encode()
 
     def encode(self, verdicts: Sequence[Verdict]) -> bytes:
@@ -119,7 +119,7 @@ class Csv:
             quotes += line.count(b'"')
             if quotes % 2 == 0 and line.endswith(b"\n"):
                 cells = next(csv.reader(part.decode() for part in row))
-                source, post_id, _, _, _, _, _, text, *_, model, lexicon, edited_at = cells
+                source, post_id, _, _, _, _, _, text, *_, model, lexicon, edited_at, _, _ = cells
                 end += sum(map(len, row))
                 row.clear()
                 yield Written(
@@ -142,6 +142,7 @@ class Csv:
             "; ".join(tag.phrase for tag in verdict.xphemisms),
             _encoder.encode([_moved(tag, verdict.text) for tag in verdict.xphemisms]).decode(),
             *(verdict.versions.model, verdict.versions.lexicon, verdict.edited_at),
+            *("; ".join(verdict.tracks), verdict.url),
         )
         return [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
 

@@ -24,6 +24,8 @@ from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.store import Store, grades
+from deadpan.streams.pipeline.scoring import finished
+from deadpan.streams.pipeline.tracking import removals, withdrawals
 from deadpan.streams.replay.backfill import History
 from deadpan.streams.replay.filters import Filters
 from deadpan.streams.replay.formats import Csv, JsonLines
@@ -150,9 +152,16 @@ class ReplayJob:
                 conversations = marked_erased(conversations, store.erased(keys))
             return self._still_wanted(conversations)
 
+        def passed_over(others: list[Conversation]) -> None:
+            """The database may hold an earlier version, which did match."""
+            if store is not None:
+                store.erase(removals(others))
+                if edits := withdrawals(others):
+                    store.add(map(finished, replay.engine.judge(edits), edits))
+
         with (
             self._bar("Scoring", timeline.survey.selected, " posts") as bar,
-            closing(replay.score(scratch, timeline, wanted)) as batches,
+            closing(replay.score(scratch, timeline, wanted, passed_over)) as batches,
         ):
             scored = self._graded(self._shown(batches, timeline, bar), timeline, replay)
             for verdicts, references, _ in scored:
@@ -164,6 +173,8 @@ class ReplayJob:
                     self._file.write(verdicts)
                 if history is not None:
                     history.add(verdicts)
+        while store is not None and store.purge_search():
+            pass
         if self._grader is not None:
             self._grader.finish()
         if self._file is not None and not account.problems:

@@ -12,6 +12,7 @@ from deadpan.records import Conversation, Notice, Verdict
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.streams.pipeline.limits import batches, conversation_bytes
+from deadpan.streams.pipeline.tracking import split
 from deadpan.streams.replay.filters import Filters
 from deadpan.streams.replay.grading import Scored, Stretches
 from deadpan.streams.replay.linking import link_timeline
@@ -20,12 +21,15 @@ from deadpan.streams.replay.workers import default_workers, judge_batches
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.files import Paths, find_files
 from deadpan.streams.sources.scratch import scratch_database
+from deadpan.tracks.matching import Tracks
 
 #: Few enough that progress shows, and that an interruption loses little.
 _BATCH = 256
 
 #: Picks the conversations that are still to be scored.
 Wanted = Callable[[list[Conversation]], list[Conversation]]
+#: Is shown the conversations that match no track.
+PassedOver = Callable[[list[Conversation]], object]
 
 
 def replay_verdicts(
@@ -37,6 +41,7 @@ def replay_verdicts(
     workers: int | None = 1,
     keep_deleted: bool = False,
     grader: Grader | None = None,
+    tracks: Tracks | None = None,
 ) -> Iterator[Verdict]:
     """Yield a verdict for each distinct post, in the order of `ordering.read_ordered`.
 
@@ -47,7 +52,7 @@ def replay_verdicts(
     files = find_files(paths)
     replay = Replay(scoring or Scoring(), account, workers)
     with scratch_database() as scratch:
-        filters = Filters(keep_deleted=keep_deleted)
+        filters = Filters(keep_deleted=keep_deleted, tracks=tracks or Tracks())
         timeline = Timeline(scratch, files, reading or Reading(), account, filters)
         with closing(replay.score(scratch, timeline)) as scored:
             ready: Iterator[Scored] = scored
@@ -74,12 +79,18 @@ class Replay:
         return (pseudonymise_notice(each, self._key) for each in timeline.survey.notices())
 
     def score(
-        self, scratch: sqlite3.Connection, timeline: Timeline, wanted: Wanted = list
+        self,
+        scratch: sqlite3.Connection,
+        timeline: Timeline,
+        wanted: Wanted = list,
+        passed_over: PassedOver = len,
     ) -> Generator[Scored, None, None]:
         """Score the timeline's selected posts. One that is removed comes out blanked."""
         survey = timeline.survey
         workers = self._workers or default_workers(survey.selected)
-        selected = batches(self._selected(scratch, timeline, wanted), conversation_bytes)
+        selected = batches(
+            self._selected(scratch, timeline, wanted, passed_over), conversation_bytes
+        )
         small = (big[at : at + _BATCH] for big in selected for at in range(0, len(big), _BATCH))
         with closing(judge_batches(small, self.engine, self._scoring, workers)) as judged:
             for batch, verdicts in judged:
@@ -91,11 +102,18 @@ class Replay:
                 )
 
     def _selected(
-        self, scratch: sqlite3.Connection, timeline: Timeline, wanted: Wanted
+        self,
+        scratch: sqlite3.Connection,
+        timeline: Timeline,
+        wanted: Wanted,
+        passed_over: PassedOver,
     ) -> Iterator[Conversation]:
         account = self._account
         for linked in link_timeline(scratch, timeline, account, self._key):
             included = [each for each in linked if timeline.filters.includes(each.post)]
+            if tracks := timeline.filters.tracks:
+                included, others = split(included, tracks)
+                passed_over(others)
             to_score = wanted(included)
             account.filtered += len(linked) - len(included)
             account.resumed += len(included) - len(to_score)

@@ -231,7 +231,7 @@ class Survey:
             if entry.erased and not admission.notices:  # The version that said so is not passed on.
                 self._spool_notices([Notice("delete", post.source, post.id)])
         else:
-            self.selected += self._filters.includes(post)
+            self.selected += self._filters.includes(post) and self._filters.tracks.wants(post)
             if self._latest is None:
                 self._put_notices_first()
             self._latest = math.inf if post.created is None else post.created

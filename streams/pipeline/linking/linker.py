@@ -51,6 +51,8 @@ class Step:
     edits: int = 0
     gave_up: int = 0
     evicted: int = 0
+    #: Conversations that were taken out again, since they match no track.
+    untracked: int = 0
 
     def count(self, metrics: Metrics) -> None:
         """Count the step, once it is committed."""
@@ -58,6 +60,7 @@ class Step:
         metrics.edits.inc(self.edits)
         metrics.waits_expired.inc(self.gave_up)
         metrics.evicted.inc(self.evicted)
+        metrics.untracked.inc(self.untracked)
 
 
 class Linker:

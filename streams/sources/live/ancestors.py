@@ -75,7 +75,7 @@ class Ancestors:
             return record
         self._recent.add(record)
         if not self._interest.wants(record):
-            return record
+            return replace(record, sought=True)
         turns, missing = self._trace(record)
         if missing is None and not any(turn.id in self._held_ids for turn in turns):
             return _with_context(record, turns)

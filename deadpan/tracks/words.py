@@ -1,0 +1,26 @@
+"""What counts as the same word, for tracks and for search."""
+
+import re
+import unicodedata
+
+#: Scripts that put no space between words. Each of their letters is taken as a word.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0002ffff]")
+#: Accents, and marks that cannot be seen.
+_IGNORED = re.compile("[\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff]")
+#: They would be decomposed into letters, and join the word before them.
+_SIGNS = re.compile("[™℠]")
+_WORD = re.compile(r"\w+")
+
+
+def fold(text: str) -> str:
+    """A text without its case, accents and typography."""
+    if text.isascii():
+        return text.lower()
+    plain = unicodedata.normalize("NFKD", _SIGNS.sub(" ", text)).casefold()
+    plain = _IGNORED.sub("", plain).replace("’", "'").replace("ʼ", "'")
+    return _UNSPACED.sub(lambda letter: f" {letter[0]} ", plain)
+
+
+def words_of(folded: str) -> list[str]:
+    """The runs of letters and digits, so that `@acme`, `acme's` and `acme.com` all hold `acme`."""
+    return _WORD.findall(folded)
