@@ -206,4 +206,4 @@ def test_a_reply_outwaits_a_backlog_on_another_worker(site):
 
     recorder.until_stored(3)
     assert recorder.contexts() == {"1": ([], True), "2": (["1"], True), "4": ([], False)}
-    assert linker.metric("waits_expired_total") <= 1
+    linker.until(lambda: linker.metric("waits_expired_total") == 1)
