@@ -21,7 +21,6 @@ T = TypeVar("T")
 _POSTS_A_POINT, _FEWEST_POINTS = 300, 18
 #: Rising phrases compare the last third of the posts with the rest.
 _EARLIER_SHARE = 2 / 3
-_MIN_VOICES = 3
 #: A smaller community's interval says nothing, and would squeeze the others' into a corner.
 _MIN_COMMUNITY = 20
 
@@ -80,6 +79,8 @@ class Overview:
     topics: list[Topic]
     communities: list[Community]
     risers: list[Riser]
+    #: A warning, if the later posts come from other places than the earlier.
+    mix: str | None
     split: int
     gaps: list[Gap]
 
@@ -132,8 +133,7 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
     )
     later = everything.scored - earlier
     phrases = queries.phrases(split)
-    candidates = rising([phrase for phrase in phrases if phrase.kind != "neutral"], earlier, later)
-    spread = (p for p in candidates[: 3 * rows] if queries.voices(p, split) >= _MIN_VOICES)
+    spread, mix = rising(queries, phrases, split, (earlier, later), 3 * rows)
     risers = [
         Riser(
             phrase,
@@ -168,6 +168,7 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
         topics,
         communities,
         risers,
+        mix,
         split,
         queries.gaps(),
     )

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from deadpan.analysis.phrase_counts import PhraseCounter
 from deadpan.models.rates import Calibration
 from deadpan.records import Gap
 from deadpan.store import Store
@@ -169,18 +170,11 @@ class Queries:
             **phrase._asdict(),
         )
 
-    def voices(self, phrase: PhraseCount, since: int) -> int:
-        """The fewer of the authors and the threads among a phrase's latest uses."""
-        ((voices,),) = self._fetch(
-            1,
-            f"""SELECT min(count(DISTINCT coalesce(author, id)), count(DISTINCT thread_id))
-            FROM verdicts WHERE seq IN (SELECT seq FROM tags INDEXED BY tags_by_phrase
-                WHERE topic = :topic AND phrase = :phrase AND kind = :kind AND {_DURING}
-                {self._matching(_POST_FACETS)} ORDER BY at DESC LIMIT 50)""",
-            start=since,
-            **phrase._asdict(),
-        )
-        return int(voices)
+    def counter(self, split: int) -> PhraseCounter:
+        """For a closer look at some phrases, on either side of `split`."""
+        periods = (self._window.start, split), (split, self._window.end)
+        conditions = self._matching(_POST_FACETS)
+        return PhraseCounter(self._store, periods, conditions, self._parameters, exact=False)
 
     def newest(self, show: str, limit: int) -> list[tuple[int, int]]:
         """The (time, position) of the newest posts before the selection's cursor."""

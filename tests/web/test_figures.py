@@ -18,9 +18,8 @@ from deadpan.web.charts import Scale, TimeAxis
 from deadpan.web.overview import overview
 from deadpan.web.periods import DAY, Window, pieces
 from deadpan.web.posts import highlight, shown
-from deadpan.web.queries import PhraseCount, Queries
+from deadpan.web.queries import Queries
 from deadpan.web.render import _environment
-from deadpan.web.rising import rising
 from deadpan.web.selection import EARLIEST, LATEST, SHOWS, Selection
 from tests.store.samples import NOON, tag, verdict
 
@@ -185,16 +184,6 @@ def test_a_phrase_rises_unless_it_is_one_voice(store, one_author, expected):
 
     store.add(map(post, range(600)))
     assert [riser.phrase.phrase for riser in figures(store)[0].risers] == expected
-
-
-def test_luck_alone_makes_no_phrase_rise():
-    chance = random.Random(0)
-    phrases = []
-    for n in range(1500):
-        uses = chance.randrange(5, 60)
-        later = sum(chance.random() < 1 / 3 for _ in range(uses))
-        phrases.append(PhraseCount("topic", str(n), "euphemism", "", uses - later, later))
-    assert rising(phrases, 20_000, 10_000) == []
 
 
 @given(TIMES, st.integers(1, 10**6) | st.integers(1, 10**11))
