@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ STRAY = "\ufeff\0\x1a"
 #: Title rows and terms of use may come before a table, but not without end.
 PREAMBLE_LINES = 100
 _SEPARATORS = ",\t;|"
+_CELL_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
 
@@ -147,3 +150,9 @@ def read_rows(text: str, path: Path, fit: Fit) -> Iterator[tuple[int, list[str]]
         if any(cells):
             yield start + 1, cells[: len(layout.cells)]
         start = end
+
+
+def never_a_formula(cell: str) -> str:
+    """A leading apostrophe is how spreadsheets mark a cell as text."""
+    cell = _CELL_CONTROLS.sub(" ", cell.replace("\r\n", "\n"))
+    return f"'{cell}" if _FORMULA.match(cell) else cell

@@ -30,6 +30,12 @@ def remove(connection: Connection, seqs: str) -> None:
     connection.executemany("DELETE FROM mentions WHERE digest = ? AND seq = ?", _rows(found))
 
 
+def positions(connection: Connection, names: Iterable[str]) -> list[int]:
+    """The verdicts that may hold an id with one of these names."""
+    query = f"SELECT seq FROM mentions WHERE digest {AMONG}"
+    return [seq for (seq,) in connection.execute(query, (as_json(list(map(_digest, names))),))]
+
+
 def hide(connection: Connection, gone: Collection[PostKey]) -> list[tuple[int, PostKey]]:
     """Hide the ids that these names reach. Returns the rows whose own id it was, with that id."""
     digests = as_json([_digest(name) for _, name in gone])

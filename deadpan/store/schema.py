@@ -11,7 +11,7 @@ from sqlite_utils import Database, Migrations
 from deadpan.identity import names_in, post_name, reveals_author
 from deadpan.links import url_of
 from deadpan.records import ANY_SOURCE
-from deadpan.store import format_1, mentions, revisions, search
+from deadpan.store import format_1, mentions, revisions, samples, search
 from deadpan.store.connection import Layout, create_format_1
 from deadpan.store.rows import GRADED, as_json, first_column
 
@@ -218,7 +218,7 @@ def key_posts_by_source(db: Database) -> None:
     db.execute("CREATE INDEX IF NOT EXISTS rejects_by_age ON rejects (stored_at)")
     db.execute("CREATE INDEX verdicts_by_author ON verdicts (author) WHERE author IS NOT NULL")
     db.execute("CREATE INDEX verdicts_edited ON verdicts (seq) WHERE edited_at IS NOT NULL")
-    for statement in (*_FOR_TRACKS, *search.TABLES, *revisions.TABLES):
+    for statement in (*_FOR_TRACKS, *search.TABLES, *revisions.TABLES, *samples.TABLES):
         db.execute(statement)
     search.add_after(db.conn, 0)
     mentions.add_after(db.conn, 0)

@@ -9,12 +9,11 @@ from typing import BinaryIO, NamedTuple, Protocol
 import msgspec
 from msgspec.structs import replace
 
+from deadpan.delimited import never_a_formula
 from deadpan.records import Verdict, Versions, Xphemism
 
 #: Controls that JSON leaves bare, but that steer a terminal or end a line for some readers.
 _BARE_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
-_CELL_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
 _encoder = msgspec.json.Encoder()
 
 
@@ -105,7 +104,7 @@ class Csv:
         return rows.getvalue().encode()
 
     def as_written(self, name: str) -> str:
-        return _as_text(name).removeprefix("'")
+        return never_a_formula(name).removeprefix("'")
 
     def written(self, file: BinaryIO) -> Iterator[Written]:
         first = file.readline(len(self.header))
@@ -144,18 +143,12 @@ class Csv:
             *(verdict.versions.model, verdict.versions.lexicon, verdict.edited_at),
             *("; ".join(verdict.tracks), verdict.url),
         )
-        return [_as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+        return [never_a_formula(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
 def _moved(tag: Xphemism, text: str) -> Xphemism:
     """A tag whose offsets fit the text's cell, as a program reads it back."""
-    cell = _as_text(text)
+    cell = never_a_formula(text)
     marked = len(cell) - len(text) + text.count("\r\n")
     start, end = (at + marked - text.count("\r\n", 0, at) for at in (tag.start, tag.end))
     return replace(tag, start=start, end=end, text=cell[start:end])
-
-
-def _as_text(cell: str) -> str:
-    """A leading apostrophe is how spreadsheets mark a cell as text."""
-    cell = _CELL_CONTROLS.sub(" ", cell.replace("\r\n", "\n"))
-    return f"'{cell}" if _FORMULA.match(cell) else cell
