@@ -1,6 +1,6 @@
 """Time the page, under every filter, and the report, on a million made-up verdicts.
 
-    python benchmarks/page_queries.py FOLDER [--posts N]
+    python benchmarks/page_queries.py FOLDER [--posts N] [--shape '30 days']
 
 The databases are built in FOLDER once and then reused. Figures are CPU milliseconds, the best of
 three: for the whole page with its HTML, and for its slowest query.
@@ -41,18 +41,27 @@ FILTERS: tuple[dict[str, str], ...] = (
     {"phrase": "phrase 0"},
     {"phrase": "phrase 1499", "community": "c3"},
     {"phrase": "absent"},
+    {"track": "large"},
+    {"track": "small", "show": "notable"},
+    {"track": "large", "kind": "dysphemism", "sentiment": "negative"},
+    # The first word is in nine posts of ten, and the last in about fifty.
+    *({"q": q} for q in ("w0", "w10", "w200", "w40000", "absent", "w5 w300", "w7 OR w900 -w1")),
+    {"q": '"w3 w8"'},
+    {"q": "w2", "source": "mastodon"},
+    {"q": "w50", "track": "small", "show": "sarcasm"},
 )
 
 
 def made_up(posts: int, span: float, communities: int) -> Iterator[Verdict]:
-    """Communities and 1,500 phrases follow Zipf's law; about 7% of posts are flagged."""
+    """Communities, words and 1,500 phrases follow Zipf's law; about 7% of posts are flagged."""
     chance = random.Random(0)
 
     def zipf(size: int) -> Iterator[int]:
         return iter(chance.choices(range(size), [1 / (n + 1) for n in range(size)], k=posts))
 
     community, phrase = zipf(communities), zipf(1500)
-    text = "Some words of no great length, much as a reply has. " * 3
+    words = [f"w{n}" for n in range(50_000)]
+    commonness = list(itertools.accumulate(1 / (n + 1) for n in range(len(words))))
     for n in range(posts):
         tags = []
         while chance.random() < TAGS_A_POST / (1 + TAGS_A_POST):
@@ -68,12 +77,13 @@ def made_up(posts: int, span: float, communities: int) -> Iterator[Verdict]:
             f"{chance.getrandbits(48):012x}",
             format_time(START + span * n / posts),
             "scored",
-            text,
+            " ".join(chance.choices(words, cum_weights=commonness, k=25)),
             Context([f"t1_{max(n - 2, 0):x}", f"t1_{max(n - 1, 0):x}"], True),
             Sarcasm(score, score >= 0.8 or n % 300 == 0, n % 300 == 0, {"svm": score}),
-            Polarity(0.5, 5, 5, -0.5),
+            Polarity(0.5, 5, 5, chance.choice((-0.5, 0, 0.5))),
             tags,
             Versions("model", "lexicon"),
+            tracks=["small"] if n % 100 == 0 else ["large"],
         )
 
 
@@ -120,8 +130,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--posts", type=int, default=1_000_000)
+    parser.add_argument("--shape", choices=SHAPES, action="append")
     arguments = parser.parse_args()
-    for shape, (span, communities) in SHAPES.items():
+    for shape in arguments.shape or SHAPES:
+        span, communities = SHAPES[shape]
         print(f"{arguments.posts:,} verdicts over {shape}, in {communities:,} communities")
         path = arguments.folder / f"{arguments.posts}-{communities}.db"
         if not path.exists():

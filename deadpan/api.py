@@ -10,23 +10,21 @@ from typing import Any
 
 import msgspec
 
-from deadpan.context import find_context, link
+from deadpan.context import link
 from deadpan.engine import Engine, exchange_of
-from deadpan.errors import DeadpanError
 from deadpan.models.rates import Estimate
 from deadpan.reader.grading import Grader, prior_text
-from deadpan.records import UNKNOWN_SOURCE, Conversation, Post, Verdict
+from deadpan.records import Conversation, Verdict
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
-from deadpan.streams.formats.shapes import decode_value
+from deadpan.streams.formats.texts import conversation_of, post_of, strings
 from deadpan.tracks.matching import Tracks
 
 __all__ = ["Analyzer", "Verdict", "as_dict", "conversation_of", "replay"]
 
 PathLike = str | os.PathLike[str]
 _BATCH = 256
-_READING = Reading()
 
 
 class Analyzer:
@@ -61,7 +59,7 @@ class Analyzer:
         source: str | None = None,
     ) -> list[Verdict]:
         """Score separate posts, each with its own context if `contexts` is given."""
-        texts = _strings(texts)
+        texts = strings(texts)
         priors = [()] * len(texts) if contexts is None else list(contexts)
         if len(priors) != len(texts):
             raise ValueError(f"{len(texts)} texts need as many contexts, not {len(priors)}.")
@@ -73,8 +71,8 @@ class Analyzer:
     def score_conversation(self, turns: Iterable[str], source: str | None = None) -> list[Verdict]:
         """Score every turn of a conversation in which each replies to the one before."""
         posts = [
-            _post(number, text, source, parent_id=str(number - 1) if number else None)
-            for number, text in enumerate(_strings(turns))
+            post_of(number, text, source, parent_id=str(number - 1) if number else None)
+            for number, text in enumerate(strings(turns))
         ]
         return self._judge(iter(link(posts, lambda _: None)[0]))
 
@@ -147,36 +145,9 @@ def as_dict(verdict: Verdict) -> dict[str, Any]:
     return plain
 
 
-def conversation_of(
-    text: str, context: str | Sequence[str], source: str | None, number: int = 0
-) -> Conversation:
-    """A text under the turns before it, oldest first."""
-    turns = [context] if isinstance(context, str) else _strings(context)
-    return find_context(_post(number, text, source, context=turns), lambda _: None)
-
-
-def _post(number: int, text: str, source: str | None, **fields: Any) -> Post:
-    """Decode a text as a file's record would be, so that it is cleaned and limited alike."""
-    record = {"id": str(number), "text": text, "source": source or UNKNOWN_SOURCE, **fields}
-    [post] = decode_value(record, b"", "", _READING)
-    if not isinstance(post, Post):
-        raise DeadpanError(f"Cannot score text {number}: {getattr(post, 'reason', post)}.")
-    return post
-
-
 def _grader(**given: Any) -> Grader | None:
     settings = SecondReader(**{"reader_key": os.environ.get("DEADPAN_READER_KEY"), **given})
     return Grader(settings) if settings.reader else None
-
-
-def _strings(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str):
-        raise TypeError("Expected several texts, not one string.")
-    listed = list(texts)
-    for number, text in enumerate(listed):
-        if not isinstance(text, str):
-            raise TypeError(f"Text {number} is {type(text).__name__}, not str.")
-    return listed
 
 
 def _paths(paths: PathLike | Iterable[PathLike]) -> tuple[Path, ...]:

@@ -75,8 +75,8 @@ def _option(declared: "Field[Any]") -> Callable[[Callback], Callback]:
         )
     kind = _value_type(declared)
     if details["separator"]:
-        kind = click.types.StringParamType()
-        kind.envvar_list_splitter = details["separator"]
+        splitting = {"envvar_list_splitter": details["separator"]}
+        kind = type("Separated", (click.types.StringParamType,), splitting)()
     return click.option(
         f"--{flag}/--no-{flag}" if kind is bool else f"--{flag}",
         type=_click_type(kind, details["minimum"], details["maximum"]),

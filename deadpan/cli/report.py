@@ -26,6 +26,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 @click.option(
     "--until", callback=moment_of, metavar="DATE", help="Through this UTC day, or to this time."
 )
+@click.option("--track", multiple=True, metavar="NAME", help="Only the posts of this track.")
 @click.option(
     "--source", multiple=True, metavar="NAME", help="Only posts from this source. Repeatable."
 )
@@ -59,6 +60,8 @@ def report(
 
     if (database := database or db) is None:
         raise click.UsageError("Name the database, as in: deadpan report verdicts.db")
+    if len(set(facets["track"])) > 1:
+        raise click.UsageError("Name one --track. Without it, the report compares them all.")
     bounds = {"from": since, "to": until}
     asked = {name: format_time(at) for name, at in bounds.items() if at is not None}
     selection = Selection.parse(asked).among(**facets)

@@ -2,12 +2,13 @@
 
 import fcntl
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import cached_property
 from pathlib import Path
 from threading import Event
 
+from deadpan.daemon.api_scoring import score
 from deadpan.daemon.supervisor import Supervisor, abort
 from deadpan.engine import Engine
 from deadpan.errors import DeadpanError
@@ -17,16 +18,19 @@ from deadpan.logs import log_as_json
 from deadpan.metrics import Metrics
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
+from deadpan.records import Verdict
 from deadpan.settings.daemon import Daemon, Data, Role
 from deadpan.settings.discovery import Discovery
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.scoring import Scoring
 from deadpan.settings.web import Web
+from deadpan.store import StoreUnavailable
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.scoring import Judge
 from deadpan.streams.pipeline.storing import Storage
 from deadpan.tracks.matching import Tracks
 from deadpan.tracks.tracking import Tracking
+from deadpan.web.api_shapes import PostToScore
 from deadpan.web.server import serve
 
 #: A model that is silent for this many times `--stall-seconds` has hung.
@@ -130,11 +134,18 @@ class Process:
             health=self._problems,
             database=self.database if records else None,
             review=Review(self.lexicons) if records else None,
+            tracking=self.tracking if records else None,
+            scorer=self._score if "worker" in self.roles else None,
         )
         url = self._stack.enter_context(serving)
         logger.info("Serving", extra={"url": url, "roles": self.roles, "folder": self.folder})
         if self._announce:
             self._announce(url)
+
+    def _score(self, posts: Sequence[PostToScore]) -> Iterator[list[Verdict]]:
+        if not self._started:
+            raise StoreUnavailable("The daemon is still starting.")
+        return score(posts, self.judge, self.tracking.tracks)
 
     def _problems(self) -> list[str]:
         problems = [problem for health in self._role_health if (problem := health.problem())]

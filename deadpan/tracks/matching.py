@@ -20,8 +20,8 @@ class Tracks:
 
     def __init__(self, queries: Mapping[str, str] | None = None) -> None:
         """Raises `DeadpanError`, which names the track that is wrong."""
-        #: As they were typed, by name.
-        self.queries = dict(sorted((queries or {}).items()))
+        #: By name, each on one line.
+        self.queries = {name: " ".join(q.split()) for name, q in sorted((queries or {}).items())}
         if len(self.queries) > MOST_TRACKS:
             raise DeadpanError(f"There may be {MOST_TRACKS} tracks at most.")
         self._parsed = {name: _parsed(name, query) for name, query in self.queries.items()}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import groupby
+from statistics import median
 from typing import NamedTuple
 
 from deadpan.records import Gap
@@ -13,6 +14,30 @@ from deadpan.web.selection import spell_time
 
 _TICKS = 5
 _THINNEST = 0.5
+#: A share of fewer posts than the first is uncertain, and of as many as the second is not.
+_FEW, _ENOUGH = 10, 100
+
+
+class Series(NamedTuple):
+    """A value for each period. That of one with few posts is drawn apart, and sets no scale."""
+
+    sure: list[float | None]
+    unsure: list[float | None]
+
+    @classmethod
+    def of(cls, values: Sequence[float | None], posts: Sequence[int]) -> "Series":
+        """Few is under ten, or under a quarter of what is usual."""
+        least = min(max(median([n for n in posts if n] or [0]) / 4, _FEW), _ENOUGH)
+        pairs = list(zip(values, posts, strict=True))
+        return cls(
+            [value if n >= least else None for value, n in pairs],
+            [None if n >= least else value for value, n in pairs],
+        )
+
+    @property
+    def scaling(self) -> list[float | None]:
+        """The values that a scale must reach."""
+        return self.sure if any(value is not None for value in self.sure) else self.unsure
 
 
 class Scale(NamedTuple):
@@ -75,6 +100,11 @@ class TimeAxis:
     def line(self, values: Sequence[float | None]) -> str:
         """An SVG path, broken where there were no posts. A lone point is a dot."""
         return "".join(f"M{'L'.join(run)}h0" for run in self._runs(values))
+
+    def dots(self, values: Sequence[float | None]) -> list[tuple[float, float]]:
+        """The place of each value. One that is off the scale sits on its top edge."""
+        pairs = zip(self._middles, values, strict=True)
+        return [(x, max(self.y(value), 0)) for x, value in pairs if value is not None]
 
     def band(self, lows: Sequence[float | None], highs: Sequence[float | None]) -> str:
         """An SVG path around the area between two lines."""

@@ -1,12 +1,15 @@
-"""Fits a selection to what the database holds: its dates, and its spelling of names."""
+"""Fits a selection to the dates of what the database holds."""
 
 from dataclasses import replace
 from itertools import accumulate
 
 from deadpan.store import Store
+from deadpan.store.rows import as_json
 from deadpan.store.schema import WIDTHS
+from deadpan.web.asking import fetch
+from deadpan.web.names import as_stored
 from deadpan.web.periods import DAY, Window
-from deadpan.web.queries import fetch
+from deadpan.web.queries import totals_of
 from deadpan.web.selection import LATEST, RANGES, Selection
 
 #: Days at either end are strays if they hold less than this share of the posts, and stand further
@@ -14,16 +17,13 @@ from deadpan.web.selection import LATEST, RANGES, Selection
 _STRAY_SHARE = 0.005
 #: Posts stored within this many seconds of being written are a live stream.
 _LIVE_DELAY = 60
+_AMONG_SOURCES = "IN (SELECT value FROM json_each(:sources))"
 
 
 def resolve(store: Store, selection: Selection, now: float) -> tuple[Selection, Window]:
     """With no period given, take the last day of a live stream, or the whole of an archive."""
-    selection = selection.among(
-        community=[_community(store, typed) for typed in selection.values("community")],
-        topic=map(str.lower, selection.values("topic")),
-        phrase=[_phrase(store, typed) for typed in selection.values("phrase")],
-    )
-    dated = [_dates(store, name) for name in selection.values("community") or [""]]
+    selection = as_stored(store, selection)
+    dated = [_dates(store, selection, name, now) for name in selection.values("community") or [""]]
     spans = [span for span in dated if span] or [(int(now) - 60, int(now))]
     first, last = min(span[0] for span in spans), max(span[1] for span in spans)
     start, end = selection.start, selection.end
@@ -65,26 +65,38 @@ def as_dated(store: Store, selection: Selection) -> Selection:
     return replace(selection, start=near[0], end=min(near[-1] + 1, LATEST))
 
 
-def names(store: Store) -> dict[str, list[str]]:
-    """The sources and topics that there are to choose from."""
-    asked = {
-        "source": f"SELECT DISTINCT source FROM counts WHERE width = {DAY} AND community = ''",
-        "topic": "SELECT DISTINCT topic FROM phrases",
-    }
-    return {
-        facet: [name for (name,) in fetch(store, 1, f"{sql} LIMIT 200", {})]
-        for facet, sql in asked.items()
-    }
+def outside(store: Store, selection: Selection, window: Window) -> tuple[int, Selection]:
+    """How many of its posts are dated outside the whole period, and a selection that has them."""
+    days = [
+        day
+        for community in selection.values("community") or [""]
+        for day in _days(store, selection, community)
+    ]
+    strays = [(at, posts) for at, posts in days if at + DAY <= window.start or at >= window.end]
+    if not strays:
+        return 0, selection
+    whole = replace(selection, range=None, start=min(days)[0], end=max(days)[0] + DAY)
+    return sum(posts for _, posts in strays), whole
 
 
-def _dates(store: Store, community: str) -> tuple[int, int] | None:
-    """From the first post to just after the last, strays aside."""
-    counts = "FROM counts WHERE community = :community AND width ="
-    days = fetch(
-        store, 2, f"SELECT at, sum(posts) {counts} {DAY} GROUP BY at", {"community": community}
+def _days(store: Store, selection: Selection, community: str) -> list[tuple[int, int]]:
+    found = fetch(
+        store,
+        2,
+        f"""SELECT at, sum(posts) FROM {totals_of(selection.track)} width = {DAY}
+        AND community = :community AND (:sources = '[]' OR source {_AMONG_SOURCES}) GROUP BY at""",
+        _parameters(selection, community),
     )
-    if not days:
-        return _dates(store, "") if community else None
+    return [(at, posts) for at, posts in found]
+
+
+def _dates(
+    store: Store, selection: Selection, community: str, now: float
+) -> tuple[int, int] | None:
+    """From the first post to just after the last, strays aside."""
+    if not (days := _days(store, selection, community)):
+        narrowed = community or selection.track or selection.source
+        return _dates(store, Selection(), "", now) if narrowed else None
     running = list(accumulate(posts for _, posts in days))
     strays = running[-1] * _STRAY_SHARE
     core = [
@@ -93,35 +105,34 @@ def _dates(store: Store, community: str) -> tuple[int, int] | None:
         if so_far > strays and so_far - posts < running[-1] - strays
     ]
     near = _near([day for day, _ in days], core[0], core[-1], 7 * DAY)
-    finest = f"{counts} {WIDTHS[0]} AND at >= :first AND at < :last"
+    later = (day for day, _ in reversed(days) if near[-1] < day <= now + DAY)
+    last_day = next((day for day in later if _has_news(store, day)), near[-1])
+    finest = f"""FROM {totals_of(selection.track)} width = {WIDTHS[0]} AND community = :community
+        AND at >= :first AND at < :last"""
     ((first, last),) = store.query(
         f"SELECT (SELECT min(at) {finest}), (SELECT max(at) {finest})",
-        {"community": community, "first": near[0], "last": near[-1] + DAY},
+        {**_parameters(selection, community), "first": near[0], "last": last_day + DAY},
     )
     return first, last + WIDTHS[0]
+
+
+def _has_news(store: Store, day: int) -> bool:
+    """The latest posts are no strays, however few. An archive's undated ones only look late."""
+    return bool(
+        store.query(
+            """SELECT 1 FROM verdicts WHERE status = 'scored' AND at >= ? AND at < ?
+            AND (created_at IS NOT NULL OR NOT kept) LIMIT 1""",
+            (day, day + DAY),
+        )
+    )
+
+
+def _parameters(selection: Selection, community: str) -> dict[str, str | None]:
+    sources = as_json(selection.values("source"))
+    return {"track": selection.track, "community": community, "sources": sources}
 
 
 def _near(times: list[int], first: int, last: int, slack: int) -> list[int]:
     """The times that are no further from a stretch than it is long."""
     reach = last - first + slack
     return [at for at in times if first - reach <= at <= last + reach]
-
-
-def _community(store: Store, typed: str) -> str:
-    """In any letter case, with or without r/."""
-    bare = typed.removeprefix("/").removeprefix("r/")
-    days = f"SELECT community FROM counts WHERE width = {DAY}"
-    found = store.query(f"{days} AND community = ? LIMIT 1", (typed,)) or store.query(
-        f"{days} AND community > '' AND community COLLATE NOCASE IN (?, ?) LIMIT 1", (typed, bare)
-    )
-    return str(found[0][0]) if found else typed
-
-
-def _phrase(store: Store, typed: str) -> str:
-    spelt = " ".join(typed.replace("’", "'").strip('"“”').split())
-    found = store.query(
-        "SELECT phrase FROM phrases WHERE phrase COLLATE NOCASE IN (?1, ?2)"
-        " ORDER BY phrase != ?1 LIMIT 1",
-        (typed, spelt),
-    )
-    return str(found[0][0]) if found else typed

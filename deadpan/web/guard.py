@@ -28,7 +28,7 @@ class Guard:
     """Raises `DeadpanError` on settings that would leave the page open to the network."""
 
     def __init__(self, settings: Web) -> None:
-        self._token = settings.token
+        self._token = None if settings.token is None else settings.token.strip()
         how = "Set DEADPAN_TOKEN or --token-file; `openssl rand -hex 24` makes a good one."
         if self._token is None and not _is_loopback(settings.host):
             raise DeadpanError(
@@ -69,6 +69,10 @@ class Guard:
             or _same(request.cookies.get(self._cookie, ""), self._session)
         )
 
+    @property
+    def asks_for_token(self) -> bool:
+        return self._token is not None
+
     def is_token(self, offered: str) -> bool:
         """Takes as long for a near miss as for a wild one."""
         return self._token is not None and _same(offered.strip(), self._token)
@@ -83,6 +87,10 @@ class Guard:
             samesite="Lax",
             secure=request.headers.get("Origin", "").startswith("https:"),
         )
+
+    def sign_out(self, response: web.StreamResponse) -> None:
+        """Have the browser forget the cookie."""
+        response.del_cookie(self._cookie)
 
 
 def _is_loopback(host: str) -> bool:

@@ -35,6 +35,11 @@ class Point(NamedTuple):
     sarcasm: Estimate | None
     euphemisms: float | None
     dysphemisms: float | None
+    #: Of `scored`.
+    negative: int
+    positive: int
+    #: The scored posts, tagged or not.
+    base: int
 
 
 class Topic(NamedTuple):
@@ -45,8 +50,8 @@ class Topic(NamedTuple):
     phrases: list[PhraseCount]
 
 
-class Community(NamedTuple):
-    """A community's sarcasm."""
+class Slice(NamedTuple):
+    """A community's or a track's posts."""
 
     name: str
     tally: Tally
@@ -77,12 +82,13 @@ class Overview:
     point_seconds: int
     kinds: Counter[str]
     topics: list[Topic]
-    communities: list[Community]
+    communities: list[Slice]
     risers: list[Riser]
     #: A warning, if the later posts come from other places than the earlier.
     mix: str | None
     split: int
     gaps: list[Gap]
+    tracks: list[Slice]
 
 
 def overview(queries: Queries, selection: Selection, window: Window, rows: int) -> Overview:
@@ -117,12 +123,16 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
             tally.estimate(calibrations),
             euphemisms,
             dysphemisms,
+            tally.negative,
+            tally.positive,
+            base,
         )
-        for (start, end), tally, euphemisms, dysphemisms in zip(
+        for (start, end), tally, euphemisms, dysphemisms, base in zip(
             merged(window.periods, lambda run: (run[0][0], run[-1][1])),
             merged(selected, Tally.of),
             per_thousand(soft),
             per_thousand(harsh),
+            bases,
             strict=True,
         )
     ]
@@ -144,13 +154,9 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
     ]
 
     only_one = len(selection.values("community")) == 1
-    busiest = {} if selection.by_tag or only_one else queries.communities(rows)
-    communities = [
-        Community(name, tally, estimate)
-        for name, tally in busiest.items()
-        if tally.scored >= _MIN_COMMUNITY and (estimate := tally.estimate(calibrations))
-    ]
-    communities.sort(key=lambda community: -community.sarcasm.rate)
+    busiest = {} if selection.by_tag or only_one else queries.communities(rows, _MIN_COMMUNITY)
+    communities = sorted(_slices(busiest, calibrations), key=lambda each: -each.sarcasm.rate)
+    tracks = {} if selection.by_tag or selection.track else queries.tracks()
     topics = _topics(phrases)
     kinds = sum((topic.kinds for topic in topics), Counter[str]())
     sarcasm = total.estimate(calibrations)
@@ -171,7 +177,16 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
         mix,
         split,
         queries.gaps(),
+        _slices(tracks, calibrations),
     )
+
+
+def _slices(tallies: dict[str, Tally], calibrations: dict[str, Calibration] | None) -> list[Slice]:
+    return [
+        Slice(name, tally, estimate)
+        for name, tally in tallies.items()
+        if (estimate := tally.estimate(calibrations))
+    ]
 
 
 def _topics(phrases: Sequence[PhraseCount]) -> list[Topic]:

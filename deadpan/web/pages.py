@@ -4,7 +4,7 @@ import sqlite3
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,10 @@ import msgspec
 
 from deadpan.errors import DeadpanError
 from deadpan.store import Store, StoreUnavailable, feedback
+from deadpan.tracks.tracking import Tracking
 from deadpan.web import extent
+from deadpan.web.listing import Listing
+from deadpan.web.names import as_stored, names
 from deadpan.web.overview import overview
 from deadpan.web.posts import shown
 from deadpan.web.queries import Queries
@@ -31,35 +34,74 @@ QUERY_SECONDS = 20.0
 class Pages:
     """A process that only scores has neither a database nor a review queue."""
 
-    def __init__(self, database: Path | None, review: Review | None) -> None:
+    def __init__(
+        self,
+        database: Path | None,
+        review: Review | None,
+        tracking: Tracking | None = None,
+        *,
+        signed_in: bool = False,
+    ) -> None:
         self.database = database
         self.review = review
+        self.tracking = tracking
+        self._signed_in = signed_in
 
     def message(self, title: str, text: str, *, retry: bool = False) -> str:
         """A page that only has something to say. With `retry` it is replaced when it can be."""
         return render("message.html", title=title, text=text, retry=retry)
 
-    def home(self, asked: Selection) -> str:
-        """Rates, posts and phrases."""
+    def home(self, asked: Selection, problems: Sequence[str] = ()) -> str:
+        """Rates, posts and phrases. `problems` are the daemon's, as `/healthz` has them."""
         if self.database is None:
             return self.message(
                 "No posts are kept here",
                 "This process serves /metrics and /healthz. The page is on the recorder's port.",
             )
-        with self._reading() as store:
+        with self.reading() as store:
             selection, window = extent.resolve(store, asked, time.time())
             queries = Queries(store, selection, window)
             figures = overview(queries, selection, window, _ROWS)
-            found = queries.newest(selection.show or "notable", POSTS_A_PAGE + 1)
+            found = Listing(store, selection, window).newest(POSTS_A_PAGE + 1, queries.busy)
             page = found[:POSTS_A_PAGE]
-            values = {
+            whole = selection.range == "all"
+            strays, with_strays = extent.outside(store, selection, window) if whole else (0, None)
+            values: dict[str, Any] = {
                 "posts": shown(store, [seq for _, seq in page], selection),
                 "older": page[-1] if len(found) > len(page) else None,
-                "names": extent.names(store),
-                "labels": store.query("SELECT count(*) FROM feedback")[0][0],
+                "names": names(store),
+                "labels": _count_labels(store),
+                "strays": strays,
+                "with_strays": with_strays,
+                "problems": [problem for problem in problems if problem != "starting"],
             }
+        if self.tracking is not None:
+            values["names"]["track"] = sorted(
+                {*values["names"]["track"], *self.tracking.tracks.queries}
+            )
         live = selection.end is None or selection.end > time.time()
         return self._page("home.html", s=selection, o=figures, live=live, **values)
+
+    def standing(self, asked: Selection, positions: Sequence[int]) -> str:
+        """Those of an open page's posts that still have their text, and the count of labels."""
+        with self.reading() as store:
+            selection = as_stored(store, asked) if asked.by_tag else asked
+            posts = shown(store, positions[:POSTS_A_PAGE], selection)
+            return self._page(
+                "standing.html", s=selection, posts=posts, labels=_count_labels(store)
+            )
+
+    def tracks(self) -> str:
+        """The tracks, to be changed."""
+        if self.tracking is None:
+            return self.message("No tracks are kept here", "They are on a running daemon's page.")
+        return self._page("tracks.html", queries=self.tracking.tracks.queries)
+
+    def change_track(self, name: str, query: str | None, was: str | None) -> None:
+        """See `Tracking.change`."""
+        if self.tracking is None:
+            raise DeadpanError("This process keeps no tracks. Use the recorder's page.")
+        self.tracking.change(name.strip(), query, was)
 
     def queue(self, topic: str | None) -> str:
         """Proposed phrases, and how the accepted ones are moving."""
@@ -79,7 +121,7 @@ class Pages:
 
     def as_dated(self, selection: Selection) -> Selection:
         """See `extent.as_dated`."""
-        with self._reading() as store:
+        with self.reading() as store:
             return extent.as_dated(store, selection)
 
     def mark(self, post_id: str, source: str | None, sarcastic: bool | None) -> None:
@@ -93,11 +135,17 @@ class Pages:
 
     def labels(self) -> bytes:
         """The labels, as JSON Lines."""
-        with self._reading() as store:
+        with self.reading() as store:
             return msgspec.json.Encoder().encode_lines(feedback.export(store))
 
     def _page(self, template: str, **values: Any) -> str:
-        return render(template, reviewing=self.review is not None, **values)
+        return render(
+            template,
+            reviewing=self.review is not None,
+            tracking=self.tracking is not None,
+            signed_in=self._signed_in,
+            **values,
+        )
 
     def _path(self) -> Path:
         if self.database is None:
@@ -107,7 +155,7 @@ class Pages:
         return self.database
 
     @contextmanager
-    def _reading(self) -> Iterator[Store]:
+    def reading(self) -> Iterator[Store]:
         """One snapshot, so that a page's figures agree with each other."""
         with Store.open(self._path(), read_only=True) as store:
             store.query("BEGIN")
@@ -123,6 +171,10 @@ class Pages:
             finally:
                 done.set()
                 watchdog.join()
+
+
+def _count_labels(store: Store) -> int:
+    return int(store.query("SELECT count(*) FROM feedback")[0][0])
 
 
 def _interrupt_if_late(store: Store, done: threading.Event) -> None:

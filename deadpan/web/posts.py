@@ -29,12 +29,14 @@ class Shown(NamedTuple):
     tags: list[Xphemism]
     #: Whether it was marked on the page as sarcastic, as not, or not at all.
     label: bool | None
+    seq: int
 
 
 def shown(store: Store, positions: Sequence[int], selection: Selection) -> list[Shown]:
     """The posts at these positions that still have text, in that order."""
     found = store.at(positions)
-    verdicts = [found[seq] for seq in positions if seq in found and found[seq].text]
+    positions = [seq for seq in positions if seq in found and found[seq].text]
+    verdicts = [found[seq] for seq in positions]
     texts = store.texts((each.source, turn) for each in verdicts for turn in each.context.ids)
     marked = store.query(
         f"SELECT source, id, sarcastic FROM feedback WHERE id {AMONG}",
@@ -42,7 +44,7 @@ def shown(store: Store, positions: Sequence[int], selection: Selection) -> list[
     )
     labels = {(source, post_id): bool(sarcastic) for source, post_id, sarcastic in marked}
     posts = []
-    for verdict in verdicts:
+    for seq, verdict in zip(positions, verdicts, strict=True):
         tags = verdict.xphemisms
         focus = min(tags, key=lambda tag: _distance(tag, selection)).start if tags else 0
         posts.append(
@@ -53,6 +55,7 @@ def shown(store: Store, positions: Sequence[int], selection: Selection) -> list[
                 _excerpt(verdict.text, tags, focus),
                 list({(tag.phrase, tag.topic): tag for tag in tags}.values()),
                 labels.get((verdict.source, verdict.id)),
+                seq,
             )
         )
     return posts

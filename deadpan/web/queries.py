@@ -6,7 +6,7 @@ about tags walk the `tags` of the period, which are far fewer and smaller than i
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import msgspec
@@ -16,13 +16,15 @@ from deadpan.models.rates import Calibration
 from deadpan.records import Gap
 from deadpan.store import Store
 from deadpan.store.rows import GRADED, as_json
+from deadpan.web.asking import DURING, Asking, fetch
 from deadpan.web.periods import DAY, Window, pieces
-from deadpan.web.selection import FACETS, Selection
+from deadpan.web.selection import FACETS, POST_FACETS, TAG_FACETS, Selection
 from deadpan.web.tally import UNCORRECTED, Tally
 
-_DURING = "at >= :start AND at < :end"
 _IN_PERIOD = "at >= asked.first AND at < asked.last"
-_POST_FACETS = ("source", "community")
+_COUNTED = ("source", "community")
+#: A step that cuts no window but at 1970.
+_FOR_EVER = 10**12 + 5
 
 
 class PhraseCount(NamedTuple):
@@ -36,17 +38,18 @@ class PhraseCount(NamedTuple):
     later: int
 
 
-def fetch(store: Store, columns: int, sql: str, parameters: dict[str, Any]) -> list[list[Any]]:
-    """A query's rows, sorted, brought over as one value.
+def totals_of(track: str | None) -> str:
+    """A table of totals and the start of a WHERE clause, which needs the parameter :track."""
+    return "track_counts WHERE track = :track AND" if track else "counts WHERE"
 
-    sqlite3 lets go of the GIL at each row, and in a busy daemon waits 5 ms to regain it.
-    """
-    names = ", ".join(f"c{n}" for n in range(columns))
-    ((packed,),) = store.query(
-        f"WITH found ({names}) AS ({sql}) SELECT json_group_array(json_array({names})) FROM found",
-        parameters,
-    )
-    return sorted(msgspec.json.decode(packed))
+
+def track_names(store: Store) -> list[str]:
+    """Of every track that has posts, whether or not it is still tracked."""
+    # From one name to the next, since DISTINCT would read every row.
+    names = """WITH RECURSIVE names (name) AS (SELECT min(track) FROM tracked UNION ALL
+        SELECT (SELECT min(track) FROM tracked WHERE track > name) FROM names WHERE name NOTNULL)
+        SELECT name FROM names WHERE name NOTNULL"""
+    return [name for (name,) in fetch(store, 1, names, {})]
 
 
 def _asked(*more: str) -> str:
@@ -56,17 +59,15 @@ def _asked(*more: str) -> str:
     return f"WITH asked AS MATERIALIZED (SELECT key, {columns} FROM json_each(:asked))"
 
 
-class Queries:
+class Queries(Asking):
     """Answers for one selection in one window."""
 
     def __init__(self, store: Store, selection: Selection, window: Window) -> None:
-        self._store = store
-        self._selection = selection
-        self._window = window
-        self._parameters = {**asdict(selection), **window._asdict(), "origin": window.origin}
-        self._parameters |= {f"any_{name}": as_json(selection.values(name)) for name in FACETS}
+        super().__init__(store, selection, window)
         self._periods = window.periods
-        self._busy = window.start, window.start
+        self._counts = totals_of(selection.track)
+        #: The part of the window that has posts; narrowed by `traffic`.
+        self.busy = window.start, window.start
         #: By model; filled by `traffic`, which must be asked first.
         self.calibrations: dict[str, Calibration] = {}
 
@@ -85,26 +86,42 @@ class Queries:
             tallies[place].positives_by[model, source] -= count
         # A rare source would otherwise be sought among all the posts of the others.
         if busy := [p for p, tally in zip(self._periods, tallies, strict=True) if tally.scored]:
-            self._busy = busy[0][0], busy[-1][1]
+            self.busy = busy[0][0], busy[-1][1]
         return tallies
 
-    def communities(self, limit: int) -> dict[str, Tally]:
-        """The busiest communities, busiest first."""
-        # Whole days pick the contenders cheaply; only those are then counted exactly.
-        contenders = self._fetch(
+    def communities(self, limit: int, least: int) -> dict[str, Tally]:
+        """The busiest communities that have at least so many scored posts, busiest first."""
+        start, end, _ = self._window
+        # Whole days cheaply rule out the small ones, of which there are most.
+        busiest = self._fetch(
             1,
-            f"""SELECT community FROM counts WHERE width = {DAY} AND community > ''
-            AND at > :start - {DAY} AND at < :end {self._matching(_POST_FACETS)}
-            GROUP BY community ORDER BY sum(scored) DESC LIMIT {4 * limit}""",
+            f"""{_asked("span")}, large AS MATERIALIZED (
+                SELECT community AS name FROM {self._counts} width = {DAY} AND community > ''
+                    AND at > :start - {DAY} AND at < :end {self._matching(_COUNTED)}
+                GROUP BY community HAVING sum(scored) >= :least)
+            SELECT name FROM large CROSS JOIN asked CROSS JOIN {self._counts}
+                width = span AND community = name AND {_IN_PERIOD} {self._matching(("source",))}
+            GROUP BY name HAVING sum(scored) >= :least ORDER BY sum(scored) DESC LIMIT {limit}""",
+            asked=as_json([(first, last, width) for width, first, last in pieces(start, end)]),
+            least=least,
         )
-        names = [name for (name,) in contenders]
-        totals = self._totals([(name, self._window.start, self._window.end) for name in names])
-        tallies = dict(zip(names, totals, strict=True))
+        names = [name for (name,) in busiest]
+        tallies = dict(zip(names, self._totals([(n, start, end) for n in names]), strict=True))
         for name, model, source, count in self._flags_beyond_scores("coalesce(community, '')"):
             if name in tallies:
                 tallies[name].positives_by[model, source] -= count
-        busiest = sorted(names, key=lambda name: -tallies[name].scored)[:limit]
-        return {name: tallies[name] for name in busiest if tallies[name].scored}
+        return dict(sorted(tallies.items(), key=lambda pair: -pair[1].scored))
+
+    def tracks(self) -> dict[str, Tally]:
+        """Each track that has scored posts, busiest first."""
+        whole = self._window._replace(step=_FOR_EVER)
+        tallies = {}
+        for name in track_names(self._store):
+            own = Queries(self._store, replace(self._selection, track=name), whole)
+            own.calibrations = self.calibrations
+            if (tally := Tally.of(own.traffic())).scored:
+                tallies[name] = tally
+        return dict(sorted(tallies.items(), key=lambda pair: -pair[1].scored))
 
     def tagged_traffic(self, traffic: Sequence[Tally]) -> list[Tally]:
         """Each period's posts that bear a selected tag."""
@@ -116,22 +133,25 @@ class Queries:
         ]
         found = self._per_period(
             f"""SELECT json_array(count(*), total(flagged), total(dimorphism),
+                total(intended < 0), total(intended > 0),
                 json_group_array(source)
                     FILTER (WHERE iif(asked.threshold, score >= asked.threshold, flagged)))
-            FROM (SELECT flagged, dimorphism, score, source FROM tags NOT INDEXED WHERE {_IN_PERIOD}
-                {self._matching(FACETS)} AND model_version = asked.model
+            FROM (SELECT flagged, dimorphism, intended, score, source FROM tags AS t NOT INDEXED
+                WHERE {_IN_PERIOD} {self._matching(FACETS)} AND model_version = asked.model
                 GROUP BY at, seq)""",
             [(*self._periods[n], model, self.calibrations[model].threshold) for n, model in asked],
             ("model", "threshold"),
         )
         tallies = [Tally() for _ in traffic]
-        for (place, model), (posts, flagged, dimorphism, positives) in zip(
+        for (place, model), (posts, flagged, dimorphism, negative, positive, positives) in zip(
             asked, found, strict=True
         ):
             tally = tallies[place]
             tally.posts += posts
             tally.flagged += int(flagged)
             tally.dimorphism += dimorphism
+            tally.negative += int(negative)
+            tally.positive += int(positive)
             if posts:
                 tally.scored_by[model] = posts
                 tally.positives_by.update((model, source) for source in positives)
@@ -142,20 +162,20 @@ class Queries:
         return self._per_period(
             f"""SELECT json_array(count(*) FILTER (WHERE kind = 'euphemism'),
                 count(*) FILTER (WHERE kind = 'dysphemism'))
-            FROM tags NOT INDEXED WHERE {_IN_PERIOD} {self._matching(FACETS)}""",
+            FROM tags AS t NOT INDEXED WHERE {_IN_PERIOD} {self._matching(FACETS)}""",
             self._periods,
         )
 
     def phrases(self, split: int) -> list[PhraseCount]:
         """Every selected phrase that was used, counted on either side of `split`."""
-        uses = f"""SELECT count(*) FROM tags INDEXED BY tags_by_phrase
+        uses = f"""SELECT count(*) FROM tags AS t INDEXED BY tags_by_phrase
             WHERE topic = p.topic AND phrase = p.phrase AND kind = p.kind
-            {self._matching(_POST_FACETS)}"""
+            {self._matching(POST_FACETS)}"""
         found = self._fetch(
             6,
             f"""SELECT topic, phrase, kind, meaning, ({uses} AND at >= :start AND at < :split),
                 ({uses} AND at >= :split AND at < :end)
-            FROM phrases AS p WHERE true {self._matching(("topic", "kind", "phrase"))}""",
+            FROM phrases AS p WHERE true {self._matching(TAG_FACETS)}""",
             split=split,
         )
         return [PhraseCount(*row) for row in found if row[4] or row[5]]
@@ -163,9 +183,9 @@ class Queries:
     def history(self, phrase: PhraseCount) -> list[int]:
         """A phrase's uses in each period."""
         return self._per_period(
-            f"""SELECT count(*) FROM tags INDEXED BY tags_by_phrase
+            f"""SELECT count(*) FROM tags AS t INDEXED BY tags_by_phrase
             WHERE topic = :topic AND phrase = :phrase AND kind = :kind AND {_IN_PERIOD}
-            {self._matching(_POST_FACETS)}""",
+            {self._matching(POST_FACETS)}""",
             self._periods,
             **phrase._asdict(),
         )
@@ -173,58 +193,8 @@ class Queries:
     def counter(self, split: int) -> PhraseCounter:
         """For a closer look at some phrases, on either side of `split`."""
         periods = (self._window.start, split), (split, self._window.end)
-        conditions = self._matching(_POST_FACETS)
+        conditions = self._matching(POST_FACETS)
         return PhraseCounter(self._store, periods, conditions, self._parameters, exact=False)
-
-    def newest(self, show: str, limit: int) -> list[tuple[int, int]]:
-        """The (time, position) of the newest posts before the selection's cursor."""
-        at, seq = self._selection.before or (self._window.end, 0)
-        found: set[tuple[int, int]] = set()
-        for posts in self._posts(show):
-            rows = self._fetch(
-                2,
-                f"""SELECT DISTINCT t.at, t.seq
-                FROM {posts} AND (at < :at OR seq < :seq)
-                ORDER BY at DESC, seq DESC LIMIT {limit}""",
-                start=self._busy[0],
-                end=min(self._busy[1], at + 1),
-                at=at,
-                seq=seq,
-            )
-            found.update((at, seq) for at, seq in rows)
-        return sorted(found, reverse=True)[:limit]
-
-    def examples(self, show: str, order: str, limit: int, **tag: str) -> list[int]:
-        """The positions of the first posts in some order. It reads every post that is selected."""
-        (posts,) = self._posts(show)
-        narrowed = "".join(f" AND {name} = :{name}" for name in tag)
-        found = self._store.query(
-            f"""SELECT seq FROM verdicts WHERE seq IN (SELECT seq FROM {posts}{narrowed})
-            ORDER BY {order} LIMIT {limit}""",
-            {**self._parameters, **tag},
-        )
-        return [seq for (seq,) in found]
-
-    def _posts(self, show: str) -> list[str]:
-        """FROM and WHERE clauses, one for each set of posts that `show` unites."""
-        where = f"WHERE {_DURING} {self._matching(FACETS)}"
-        tags = f"tags AS t NOT INDEXED {where}"
-        if self._selection.by_tag:
-            narrowed = {"sarcasm": " AND flagged", "xphemisms": " AND kind != 'neutral'"}
-            return [tags + narrowed.get(show, "")]
-        if show == "all":
-            only_one = len(self._selection.values("community")) == 1
-            index = "verdicts_by_community" if only_one else "verdicts_by_time"
-            where += " AND community = :community" if only_one else ""
-            return [
-                f"verdicts AS t INDEXED BY {index} {where} AND status = 'scored' AND NOT erased"
-            ]
-        sarcasm = f"verdicts AS t INDEXED BY verdicts_flagged {where} AND flagged = 1"
-        sets = {
-            "sarcasm": f"{sarcasm} AND NOT erased",
-            "xphemisms": f"{tags} AND kind != 'neutral'",
-        }
-        return [sets[show]] if show in sets else list(sets.values())
 
     def _totals(self, asked: Sequence[tuple[str, int, int]]) -> list[Tally]:
         """A tally for each (community, start, end), taking every flagged post as a positive."""
@@ -234,18 +204,18 @@ class Queries:
             for width, first, last in pieces(start, end)
         ]
         found = self._fetch(
-            8,
+            10,
             f"""{_asked("span", "name", "place")}
             SELECT place, model_version, source, sum(posts), sum(scored), sum(flagged),
-                sum(incomplete), total(dimorphism)
-            FROM asked CROSS JOIN counts
-            WHERE width = span AND community = name AND {_IN_PERIOD} {self._matching(("source",))}
+                sum(incomplete), total(dimorphism), sum(negative), sum(positive)
+            FROM asked CROSS JOIN {self._counts}
+                width = span AND community = name AND {_IN_PERIOD} {self._matching(("source",))}
             GROUP BY place, model_version, source""",
             asked=as_json(tiles),
         )
         parts: defaultdict[int, list[Tally]] = defaultdict(list)
-        for place, model, source, posts, scored, flagged, incomplete, dimorphism in found:
-            part = Tally(posts, flagged, incomplete, dimorphism)
+        for place, model, source, posts, scored, flagged, *others in found:
+            part = Tally(posts, flagged, *others)
             parts[place].append(part)
             if scored:
                 part.scored_by[model], part.positives_by[model, source] = scored, flagged
@@ -255,7 +225,7 @@ class Queries:
 
     def _flags_beyond_scores(self, group: str) -> list[list[Any]]:
         """[group, model, source, flags less positives]. Error rates know no marker or reader."""
-        where = f"{_DURING} {self._matching(_POST_FACETS)} AND model_version = :model"
+        where = f"{DURING} {self._matching(POST_FACETS)} AND model_version = :model"
         return [
             row
             for model, calibration in self.calibrations.items()
@@ -263,25 +233,15 @@ class Queries:
             for row in self._fetch(
                 4,
                 f"""SELECT {group}, :model, source, count(*)
-                FROM verdicts INDEXED BY verdicts_marked
+                FROM verdicts AS t INDEXED BY verdicts_marked
                 WHERE flagged = 1 AND marker = 1 AND {where} AND score < :threshold GROUP BY 1, 3
                 UNION ALL SELECT {group}, :model, source, sum(flagged - (score >= :threshold))
-                FROM verdicts INDEXED BY verdicts_graded WHERE {GRADED} AND {where}
+                FROM verdicts AS t INDEXED BY verdicts_graded WHERE {GRADED} AND {where}
                 GROUP BY 1, 3""",
                 model=model,
                 threshold=calibration.threshold,
             )
         ]
-
-    def _matching(self, facets: Sequence[str]) -> str:
-        # The + keeps SQLite to the order of time, in which it can stop at the first page.
-        return " ".join(
-            f"AND +{name} = :{name}"
-            if len(values) == 1
-            else f"AND +{name} IN (SELECT value FROM json_each(:any_{name}))"
-            for name in facets
-            if (values := self._selection.values(name))
-        )
 
     def _per_period(
         self, sql: str, periods: Sequence[Sequence[Any]], columns: Sequence[str] = (), **more: Any
@@ -295,6 +255,3 @@ class Queries:
         )
         # SQLite may forget, across a subquery, that a value is JSON.
         return [msgspec.json.decode(v) if isinstance(v, str) else v for _, v in found]
-
-    def _fetch(self, columns: int, sql: str, **more: Any) -> list[list[Any]]:
-        return fetch(self._store, columns, sql, {**self._parameters, **more})

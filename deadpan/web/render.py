@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from deadpan.models.rates import Estimate
-from deadpan.records import Xphemism
+from deadpan.records import SENTIMENTS, Xphemism, sentiment_of
 from deadpan.web import charts, periods, selection
 
 
@@ -69,15 +69,20 @@ def _environment() -> Environment:
         explained=_explained,
         length_of_time=periods.spell_length,
         moment=charts.spell_moment,
+        sentiment=sentiment_of,
         iso=selection.spell_time,
         sparkline=charts.sparkline,
     )
     environment.globals.update(
+        Series=charts.Series,
         Scale=charts.Scale,
         TimeAxis=charts.TimeAxis,
         period=charts.spell_period,
         RANGES=selection.RANGES,
         SHOWS=selection.SHOWS,
+        SENTIMENTS=SENTIMENTS,
+        LIST_FILTERS=selection.LIST_FILTERS,
+        MOST_SEARCHED=selection.MOST_SEARCHED,
         FACETS=selection.FACETS,
     )
     return environment

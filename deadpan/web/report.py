@@ -9,6 +9,7 @@ from markupsafe import Markup
 from deadpan.errors import DeadpanError
 from deadpan.store import Store
 from deadpan.web import extent
+from deadpan.web.listing import Listing
 from deadpan.web.overview import overview
 from deadpan.web.posts import shown
 from deadpan.web.queries import Queries
@@ -35,8 +36,9 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
                 if whole
                 else f"No post in {database} matches. Loosen the filters."
             )
-        surest = queries.examples("sarcasm", "score DESC, seq", _EXAMPLES)
-        typical = queries.examples("sarcasm", _SHUFFLED, 2 * _EXAMPLES)
+        listing = Listing(store, selection, window)
+        surest = listing.examples("sarcasm", "score DESC, seq", _EXAMPLES)
+        typical = listing.examples("sarcasm", _SHUFFLED, 2 * _EXAMPLES)
         typical = [post_id for post_id in typical if post_id not in surest][:_EXAMPLES]
         by_topic = {
             topic.name: [
@@ -45,7 +47,7 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
                 if topic.kinds[kind]
                 for post in shown(
                     store,
-                    queries.examples("xphemisms", _SHUFFLED, 2, topic=topic.name, kind=kind),
+                    listing.examples("xphemisms", _SHUFFLED, 2, topic=topic.name, kind=kind),
                     Selection(topic=topic.name, kind=kind),
                 )
             ]
@@ -60,6 +62,6 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
             surest=shown(store, surest, selection),
             typical=shown(store, typical, selection),
             by_topic=by_topic,
-            strays=len(store) - figures.total.posts if whole else 0,
+            strays=extent.outside(store, selection, window)[0] if selection.range else 0,
             undated=store.query("SELECT count(*) FROM verdicts WHERE created_at IS NULL")[0][0],
         )

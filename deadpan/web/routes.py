@@ -1,6 +1,7 @@
 """The server's addresses."""
 
 import asyncio
+import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from typing import TypeVar
@@ -13,6 +14,8 @@ from prometheus_client.exposition import choose_encoder
 
 from deadpan.errors import DeadpanError
 from deadpan.store import StoreUnavailable
+from deadpan.web import api
+from deadpan.web.bodies import json_body
 from deadpan.web.guard import HEADERS, Guard
 from deadpan.web.pages import Pages
 from deadpan.web.render import asset, render
@@ -23,9 +26,14 @@ T = TypeVar("T")
 #: Returns what is wrong just now, if anything. It must not block.
 Health = Callable[[], Sequence[str]]
 
-_ASSETS = {"page.css": "text/css", "page.js": "text/javascript", "icon.svg": "image/svg+xml"}
-_WITHOUT_TOKEN = {"/healthz", "/sign-in", *(f"/static/{name}" for name in _ASSETS)}
-_PAGES = {"/", "/review", "/arrived"}
+_ASSETS = {
+    "page.css": "text/css",
+    "page.js": "text/javascript",
+    "tracks.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
+_WITHOUT_TOKEN = {"/healthz", "/sign-in", "/sign-out", *(f"/static/{name}" for name in _ASSETS)}
+_PAGES = {"/", "/review", "/tracks", "/arrived"}
 _LARGEST_BODY = 64 * 1024
 
 
@@ -33,6 +41,12 @@ class _Label(msgspec.Struct):
     id: str
     sarcastic: bool | None
     source: str | None = None
+
+
+class _TrackChange(msgspec.Struct):
+    name: str
+    query: str | None
+    was: str | None = None
 
 
 class Routes:
@@ -52,14 +66,16 @@ class Routes:
         self._health = health
         self._threads = threads
 
-    def application(self) -> web.Application:
+    def application(self, *more: web.RouteDef) -> web.Application:
         """Every address, behind the guard."""
 
         @web.middleware
         async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
             return await self._guarded(request, handler)
 
-        app = web.Application(middlewares=[guarded], client_max_size=_LARGEST_BODY)
+        app = web.Application(
+            middlewares=[api.errors_as_json, guarded], client_max_size=_LARGEST_BODY
+        )
         app.on_response_prepare.append(_add_headers)
         app.add_routes(
             [
@@ -69,10 +85,16 @@ class Routes:
                 web.post("/review", self._decide),
                 web.post("/feedback", self._mark),
                 web.get("/feedback.jsonl", self._labels),
+                web.get("/standing", self._standing),
+                web.get("/tracks", self._tracks),
+                web.post("/tracks", self._change_track),
+                web.get("/sign-in", self._ask_for_token),
                 web.post("/sign-in", self._sign_in),
+                web.post("/sign-out", self._sign_out),
                 web.get("/metrics", self._metrics),
                 web.get("/healthz", self._healthz),
                 web.get("/static/{name}", _static),
+                *more,
             ]
         )
         return app
@@ -81,14 +103,18 @@ class Routes:
         self._guard.refuse_other_sites(request)
         is_page = request.method == "GET" and request.path in _PAGES
         if request.path not in _WITHOUT_TOKEN and not self._guard.admits(request):
-            response = web.Response(status=401, text="Send the token as Authorization: Bearer.")
-            if is_page:
-                response = _html(render("sign-in.html", to=request.path_qs, wrong=False), 401)
-            response.headers["WWW-Authenticate"] = "Bearer"
+            challenge = {"WWW-Authenticate": "Bearer"}
+            if not is_page:
+                advice = "Send the token as Authorization: Bearer."
+                raise web.HTTPUnauthorized(text=advice, headers=challenge)
+            response = _html(render("sign-in.html", to=request.path_qs, wrong=False), 401)
+            response.headers.update(challenge)
             return response
         try:
             return await handler(request)
         except DeadpanError as error:
+            if request.path.startswith(api.PREFIX):
+                raise
             passing = isinstance(error, StoreUnavailable)
             status = 503 if passing else 400
             if not is_page:
@@ -98,7 +124,20 @@ class Routes:
 
     async def _home(self, request: web.Request) -> web.Response:
         selection = Selection.parse(request.query)
-        return _html(await self._in_thread(lambda: self._pages.home(selection)))
+        return _html(await self._in_thread(lambda: self._pages.home(selection, self._health())))
+
+    async def _standing(self, request: web.Request) -> web.Response:
+        selection = Selection.parse(request.query)
+        positions = list(map(int, re.findall(r"[0-9]{1,18}", request.query.get("posts", ""))))
+        return _html(await self._in_thread(lambda: self._pages.standing(selection, positions)))
+
+    async def _tracks(self, _request: web.Request) -> web.Response:
+        return _html(self._pages.tracks())
+
+    async def _change_track(self, request: web.Request) -> web.Response:
+        change = await json_body(request, _TrackChange)
+        await self._in_thread(lambda: self._pages.change_track(*msgspec.structs.astuple(change)))
+        return web.Response(status=204)
 
     async def _arrived(self, request: web.Request) -> web.Response:
         selection = Selection.from_grafana(request.query)
@@ -110,12 +149,12 @@ class Routes:
         return _html(await self._in_thread(lambda: self._pages.queue(topic)))
 
     async def _decide(self, request: web.Request) -> web.Response:
-        decision = await _body(request, Decision)
+        decision = await json_body(request, Decision)
         await self._in_thread(lambda: decision.apply(self._pages.review))
         return web.Response(status=204)
 
     async def _mark(self, request: web.Request) -> web.Response:
-        label = await _body(request, _Label)
+        label = await json_body(request, _Label)
         await self._in_thread(lambda: self._pages.mark(label.id, label.source, label.sarcastic))
         return web.Response(status=204)
 
@@ -125,6 +164,16 @@ class Routes:
             content_type="application/jsonl",
             headers={"Content-Disposition": 'attachment; filename="feedback.jsonl"'},
         )
+
+    async def _ask_for_token(self, request: web.Request) -> web.Response:
+        if self._guard.admits(request):
+            return _redirect("/")
+        return _html(render("sign-in.html", to="/", wrong=False))
+
+    async def _sign_out(self, _request: web.Request) -> web.Response:
+        response = _redirect("/sign-in")
+        self._guard.sign_out(response)
+        return response
 
     async def _sign_in(self, request: web.Request) -> web.Response:
         try:
@@ -153,16 +202,6 @@ class Routes:
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-
-
-async def _body(request: web.Request, shape: type[T]) -> T:
-    # No form can send this type, and another site's script may not without asking first.
-    if request.content_type != "application/json":
-        raise web.HTTPUnsupportedMediaType(text="Send application/json.")
-    try:
-        return msgspec.json.decode(await request.read(), type=shape)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise DeadpanError(f"Cannot read the request: {error}.") from error
 
 
 async def _static(request: web.Request) -> web.Response:

@@ -8,7 +8,7 @@ from typing import Any, Self, get_args
 from urllib.parse import urlencode
 
 from deadpan.errors import DeadpanError
-from deadpan.records import Kind, format_time
+from deadpan.records import SENTIMENTS, Kind, format_time
 
 #: Each range's length in seconds.
 RANGES = {"15m": 900, "1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000, "all": None}
@@ -18,7 +18,12 @@ SHOWS = {
     "xphemisms": "X-phemisms",
     "all": "All posts",
 }
-FACETS = ("source", "community", "topic", "kind", "phrase")
+POST_FACETS = ("track", "source", "community")
+TAG_FACETS = ("topic", "kind", "phrase")
+FACETS = (*POST_FACETS, *TAG_FACETS)
+#: These choose among the posts that are listed, and leave the figures as they are.
+LIST_FILTERS = ("show", "sentiment", "q")
+MOST_SEARCHED = 500
 #: The times that can be spelt: the years 1 to 9999.
 EARLIEST, LATEST = -62_135_596_800, 253_402_300_799
 #: Grafana's words for every value, and the metrics' for whatever has no label of its own.
@@ -39,17 +44,29 @@ class Selection:
     kind: str | None = None
     phrase: str | None = None
     show: str | None = None
+    track: str | None = None
+    sentiment: str | None = None
+    #: A search.
+    q: str | None = None
     #: For paging: only posts before this (time, position).
     before: tuple[int, int] | None = None
     #: For a report: a facet's further values, any of which will do as well as its first.
     further: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
-        for name, choices in (("range", RANGES), ("show", SHOWS), ("kind", get_args(Kind))):
+        fixed: dict[str, Iterable[str]] = {
+            "range": RANGES,
+            "show": SHOWS,
+            "kind": get_args(Kind),
+            "sentiment": SENTIMENTS,
+        }
+        for name, choices in fixed.items():
             if getattr(self, name) not in (None, *choices):
                 raise DeadpanError(f"The {name} must be one of {', '.join(choices)}.")
         if self.start is not None and self.end is not None and self.start >= self.end:
             raise DeadpanError("The period must start before it ends.")
+        if len(self.q or "") > MOST_SEARCHED:
+            raise DeadpanError(f"A search may have {MOST_SEARCHED} characters at most.")
 
     @classmethod
     def parse(cls, query: Mapping[str, str]) -> Self:
@@ -60,19 +77,17 @@ class Selection:
             if not (cursor := re.fullmatch(r"(-?\d{1,15})_(\d{1,18})", given["before"])):
                 raise DeadpanError("That is not a page of posts. Start again from the newest.")
             before = int(cursor[1]), int(cursor[2])
-        names: dict[str, Any] = {name: given.get(name) for name in ("range", "show", *FACETS)}
-        return cls(
-            start=parse_time(given["from"]) if "from" in given else None,
-            end=parse_time(given["to"]) if "to" in given else None,
-            before=before,
-            **names,
-        )
+        named: dict[str, Any] = {name: given.get(name) for name in (*FACETS, *LIST_FILTERS)}
+        for name in given.keys() & {"kind", "sentiment"}:
+            named[name] = given[name].lower()
+        start, end = _ends(given)
+        return cls(given.get("range"), start, end, before=before, **named)
 
     @classmethod
     def from_grafana(cls, query: Mapping[str, str]) -> Self:
         """Read a dashboard's link, which may give the `last` stretch before `to`, such as 5m."""
         given = dict(query.items())
-        for name in ("source", "community"):
+        for name in POST_FACETS:
             if given.get(name) in _NO_ONE_NAME:
                 del given[name]
         selection = cls.parse(given)
@@ -103,6 +118,13 @@ class Selection:
         """Whether only tagged posts are selected."""
         return bool(self.topic or self.kind or self.phrase)
 
+    @property
+    def shown(self) -> str:
+        """Which of `SHOWS` is listed. Whoever looks for something in particular wants all of it."""
+        particular = self.by_tag or self.q or self.sentiment or self.track
+        show = self.show or ("all" if particular else "notable")
+        return "all" if self.by_tag and show == "notable" else show
+
     def link(self, **changes: Any) -> str:
         """The query string of this selection, changed. It starts at the newest post."""
         chosen = replace(self, before=changes.pop("before", None), **changes)
@@ -110,10 +132,26 @@ class Selection:
             "range": chosen.range,
             "from": None if chosen.start is None else spell_time(chosen.start),
             "to": None if chosen.end is None else spell_time(chosen.end),
-            **{name: getattr(chosen, name) for name in (*FACETS, "show")},
+            **{name: getattr(chosen, name) for name in (*FACETS, *LIST_FILTERS)},
             "before": chosen.before and "{}_{}".format(*chosen.before),
         }
         return "?" + urlencode({name: value for name, value in query.items() if value}, safe=":")
+
+
+def _ends(given: Mapping[str, str]) -> tuple[int | None, int | None]:
+    """The form gives each end as a day and perhaps a time. Without one, the day is included."""
+    ends = []
+    for name in ("from", "to"):
+        day, clock = given.get(f"{name}_day"), given.get(f"{name}_time")
+        if clock and not day:
+            raise DeadpanError(f"The time {clock[:20]} needs a day.")
+        text = "T".join(filter(None, (day, clock))) or given.get(name)
+        through = 86_400 if name == "to" and day and not clock else 0
+        ends.append(parse_time(text) + through if text else None)
+    start, end = ends
+    if end is not None and start == end and re.fullmatch(r"[\d-]{8,10}", given.get("to", "")):
+        end += 86_400
+    return start, end
 
 
 def parse_time(text: str) -> int:

@@ -1,4 +1,4 @@
-"""Serves the page, `/metrics` and `/healthz` from a thread of their own."""
+"""Serves the page, the API, `/metrics` and `/healthz` from a thread of their own."""
 
 import asyncio
 import errno
@@ -14,6 +14,8 @@ from prometheus_client import CollectorRegistry
 
 from deadpan.errors import DeadpanError
 from deadpan.settings.web import Web
+from deadpan.tracks.tracking import Tracking
+from deadpan.web.api import Api, Scorer
 from deadpan.web.guard import Guard
 from deadpan.web.pages import Pages
 from deadpan.web.review import Review
@@ -28,6 +30,8 @@ def serve(
     health: Health,
     database: Path | None = None,
     review: Review | None = None,
+    tracking: Tracking | None = None,
+    scorer: Scorer | None = None,
 ) -> Iterator[str]:
     """Serve until the block ends, and yield the page's address.
 
@@ -35,12 +39,19 @@ def serve(
     a token and has none.
     """
     guard = Guard(settings)
-    with _listen(settings) as listener, ThreadPoolExecutor(2, "page") as threads:
+    with (
+        _listen(settings) as listener,
+        ThreadPoolExecutor(2, "page") as threads,
+        ThreadPoolExecutor(1, "api") as reading,
+        ThreadPoolExecutor(1, "api-scoring") as scoring,
+    ):
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-        routes = Routes(guard, Pages(database, review), registry, health, threads)
+        pages = Pages(database, review, tracking, signed_in=guard.asks_for_token)
+        api = Api(pages, scorer, reading, scoring)
+        routes = Routes(guard, pages, registry, health, threads)
         stop: Future[None] = Future()
-        serving = _serve_until(stop, routes.application(), listener)
+        serving = _serve_until(stop, routes.application(*api.routes()), listener)
         thread = threading.Thread(target=asyncio.run, args=[serving], name="web", daemon=True)
         thread.start()
         try:

@@ -20,6 +20,9 @@ class Tally:
     flagged: int = 0
     incomplete: int = 0
     dimorphism: float = 0.0
+    #: Scored posts, by their intended sentiment.
+    negative: int = 0
+    positive: int = 0
     #: By model, and by model and source.
     scored_by: Counter[str] = field(default_factory=Counter)
     positives_by: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -38,6 +41,8 @@ class Tally:
             whole.flagged += part.flagged
             whole.incomplete += part.incomplete
             whole.dimorphism += part.dimorphism
+            whole.negative += part.negative
+            whole.positive += part.positive
             whole.scored_by.update(part.scored_by)
             whole.positives_by.update(part.positives_by)
         return whole

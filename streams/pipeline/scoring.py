@@ -1,11 +1,13 @@
 """Gets a verdict for every post, even for one that crashes the model or the whole process."""
 
 import logging
+import math
 import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from threading import Lock
 from typing import TypeVar
 
 import msgspec
@@ -19,6 +21,9 @@ from deadpan.records import Conversation, Post, Verdict, format_time
 #: A post is blamed once the process has died this often with nothing else in hand.
 DEATHS_TO_BLAME = 2
 _MAX_SUSPECTS = 5000
+#: While the stream has work, others rest this many times as long as they have had the model.
+_REST = 3
+_BUSY_SECONDS = 0.25
 _HARMLESS = Conversation(Post("check", "The train left on time this morning."), "check")
 
 T = TypeVar("T")
@@ -35,6 +40,8 @@ class Judge:
     def __init__(self, engine: Engine, folder: Path) -> None:
         self.engine = engine
         self._since: float | None = None
+        self._model = Lock()
+        self._wanted_until = 0.0
         self._in_hand = folder / ".scoring"
         self._deaths = self._recall(folder / ".suspects")
         self._file = os.open(self._in_hand, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
@@ -55,6 +62,15 @@ class Judge:
         Raises `DeadpanError` if the model fails on a harmless post too.
         """
         return list(map(finished, self._judge(conversations), conversations))
+
+    def judge_aside(self, conversations: Sequence[Conversation]) -> list[Verdict]:
+        """For one other thread, with a few posts. The stream keeps most of the model's time."""
+        with self._model:
+            began = time.monotonic()
+            verdicts = self.engine.judge(conversations)
+        if (ended := time.monotonic()) < self._wanted_until:
+            time.sleep(_REST * (ended - began))
+        return verdicts
 
     def _judge(self, conversations: Sequence[Conversation]) -> list[Verdict]:
         if not conversations:
@@ -93,11 +109,12 @@ class Judge:
         ids = [post_name(conversation.post.id) for conversation in conversations]
         with suppress(OSError):  # A full disk is no fault of these posts.
             os.pwrite(self._file, msgspec.json.encode(ids), 0)
-        self._since = time.monotonic()
+        self._since, self._wanted_until = time.monotonic(), math.inf
         try:
-            return self.engine.judge(conversations)
+            with self._model:
+                return self.engine.judge(conversations)
         finally:
-            self._since = None
+            self._since, self._wanted_until = None, time.monotonic() + _BUSY_SECONDS
             os.ftruncate(self._file, 0)
 
     def _recall(self, path: Path) -> dict[str, int]:

@@ -18,6 +18,7 @@ from deadpan.streams.pipeline.intake import Intake
 from deadpan.streams.pipeline.scoring import Judge
 from deadpan.streams.pipeline.storing import Storage
 from deadpan.streams.sources.source import Arrivals
+from deadpan.tracks.tracking import Tracking
 from tests.daemon.harness import as_bytes
 
 KEY = "format 1"
@@ -51,13 +52,14 @@ class _Batches:
     resume = acknowledge = stop = raise_failure = _nothing
 
 
-def run_daemon(database, *batches, ends=True):
+def run_daemon(database, *batches, ends=True, tracks=None):
     """One run of the embedded daemon's loop. Unless its input `ends`, replies are left waiting."""
     metrics, stop = Metrics(), Event()
     health = RoleHealth("worker", metrics, 60)
     storage = Storage(database, 0, metrics, health, stop)
     with storage.store, closing(Judge(_engine(), database.parent)) as judge:
-        settings, intake = Daemon(parent_wait_seconds=600), Intake(KEY.encode(), metrics)
+        settings = Daemon(parent_wait_seconds=600)
+        intake = Intake(KEY.encode(), metrics, Tracking(tracks))
         daemon = Embedded(settings, storage, intake, judge, metrics, health)
         daemon.run(_Batches(batches, None if ends else stop), stop)
     return metrics

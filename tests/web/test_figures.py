@@ -2,6 +2,7 @@ import random
 from collections import Counter
 from datetime import datetime
 from itertools import pairwise
+from unittest.mock import patch
 
 import pytest
 from hypothesis import given
@@ -10,10 +11,10 @@ from msgspec.structs import replace
 
 from deadpan.models.rates import Calibration
 from deadpan.models.stream_rates import Errors, Estimate, StreamRates
-from deadpan.records import Xphemism
+from deadpan.records import SENTIMENTS, Polarity, Xphemism, sentiment_of
 from deadpan.store import Store
 from deadpan.store.schema import WIDTHS
-from deadpan.web import extent
+from deadpan.web import extent, listing
 from deadpan.web.charts import Scale, TimeAxis
 from deadpan.web.overview import overview
 from deadpan.web.periods import DAY, Window, pieces
@@ -61,6 +62,12 @@ def mixed(tmp_path_factory):
                 status="scored" if scored else "bot",
             )
         )
+        verdicts[-1] = replace(
+            verdicts[-1],
+            text=f"{TEXT} {chance.choice(['Acme', 'road runner', 'runner road', ''])}",
+            tracks=[name for name in ("a", "b") if chance.random() < 0.6],
+            polarity=Polarity(0, 0, 0, chance.choice([-0.4, 0, 0.7])) if scored else None,
+        )
     with Store.open(tmp_path_factory.mktemp("mixed") / "v.db") as store:
         store.add(verdicts)
         yield store, verdicts
@@ -71,6 +78,10 @@ def sometimes(*values):
 
 
 @given(
+    track=sometimes("a"),
+    sentiment=sometimes(*SENTIMENTS),
+    q=sometimes('acme OR "road runner"'),
+    few=st.sampled_from([1, 10_000]),
     source=sometimes("reddit"),
     community=sometimes("Office", "absent"),
     topic=sometimes("firing"),
@@ -80,9 +91,9 @@ def sometimes(*values):
     length=st.sampled_from([7, 500, 20_000, 300_000, 10**7]),
     show=st.sampled_from(list(SHOWS)),
 )
-def test_every_filter_agrees_with_counting_by_hand(mixed, offset, length, show, **facets):
+def test_every_filter_agrees_with_counting_by_hand(mixed, offset, length, show, few, **facets):
     store, verdicts = mixed
-    selection = Selection(start=NOON + offset, end=NOON + offset + length, **facets)
+    selection = Selection(start=NOON + offset, end=NOON + offset + length, show=show, **facets)
     found, queries = figures(store, selection)
 
     def matches(record, *names):
@@ -100,6 +111,7 @@ def test_every_filter_agrees_with_counting_by_hand(mixed, offset, length, show, 
         if v.sarcasm
         and found.window.start <= at(v) < found.window.end
         and matches(v, "source", "community")
+        and facets["track"] in (None, *v.tracks)
         and (tags(v) or not selection.by_tag)
     ]
 
@@ -110,6 +122,10 @@ def test_every_filter_agrees_with_counting_by_hand(mixed, offset, length, show, 
     assert found.total.scored == sum(point.scored for point in found.points) == len(posts)
     assert found.total.flagged == sum(v.sarcasm.flagged for v in posts)
     assert found.sarcasm == estimate(posts)
+    assert found.total.negative == sum(v.polarity.intended < 0 for v in posts)
+    assert found.total.positive == sum(v.polarity.intended > 0 for v in posts)
+    for track in found.tracks:
+        assert track.sarcasm == estimate([v for v in posts if track.name in v.tracks])
     for point in found.points:
         assert point.sarcasm == estimate([v for v in posts if point.start <= at(v) < point.end])
     for community in found.communities:
@@ -119,10 +135,16 @@ def test_every_filter_agrees_with_counting_by_hand(mixed, offset, length, show, 
     def listed(v):
         flagged, tagged = v.sarcasm.flagged, any(t.kind != "neutral" for t in tags(v))
         notable = selection.by_tag or flagged or tagged
+        if facets["q"] and not v.text.endswith(("Acme", "road runner")):
+            return False
+        if facets["sentiment"] not in (None, sentiment_of(v.polarity.intended)):
+            return False
         return {"all": True, "sarcasm": flagged, "xphemisms": tagged, "notable": notable}[show]
 
     newest = sorted(filter(listed, posts), key=lambda v: (at(v), int(v.id)), reverse=True)
-    assert [store.at([seq])[seq] for _, seq in queries.newest(show, 10)] == newest[:10]
+    with patch.object(listing, "_FEW", few):
+        places = listing.Listing(store, selection, found.window).newest(10, queries.busy)
+    assert [store.at([seq])[seq] for _, seq in places] == newest[:10]
 
 
 def test_names_are_found_as_people_type_them(mixed):

@@ -2,9 +2,13 @@
 "use strict";
 
 const REFRESH_MS = 3000;
+// An answer that takes longer than this is no longer live.
+const LATE_MS = 3000;
 const live = document.getElementById("live");
 let noticeTimer;
 let edits = 0;
+let paused = false;
+let lastCost = 0;
 
 function notify(text, failed = false) {
   const notice = document.getElementById("notice");
@@ -15,62 +19,140 @@ function notify(text, failed = false) {
   noticeTimer = setTimeout(() => (notice.hidden = true), failed ? 10000 : 4000);
 }
 
-async function send(path, body) {
+async function send(path, body, showFault = (text) => notify(text, true)) {
   try {
     const response = await fetch(path, {
       method: "POST",
       headers: { "Content-Type": "application/json" },
       body: JSON.stringify(body),
     });
-    if (!response.ok) notify(await response.text(), true);
+    if (response.status === 401) showFault("Not saved: you are signed out. Reload the page.");
+    else if (!response.ok) showFault(await response.text());
     return response.ok;
   } catch {
-    notify("Not saved: the daemon is not answering.", true);
+    showFault("Not saved: the daemon is not answering.");
     return false;
   } finally {
     edits += 1;
   }
 }
 
+// Green only while all of the page is fresh.
+function showState(text, kind = "") {
+  if (!live) return;
+  live.textContent = paused ? "Paused" : text;
+  live.className = paused ? "" : kind;
+  live.ariaPressed = !paused;
+}
+
+// Null if there is no page to be had.
+async function load(address) {
+  const late = setTimeout(showState, LATE_MS, "No answer", "lost");
+  try {
+    const response = await fetch(address, { signal: AbortSignal.timeout(60000) });
+    // The token has changed, or this browser has signed out. The same address will ask for it.
+    if (response.status === 401) location.reload();
+    if (response.ok) return new DOMParser().parseFromString(await response.text(), "text/html");
+    showState("Cannot refresh", "lost");
+  } catch {
+    showState("No answer", "lost");
+  } finally {
+    clearTimeout(late);
+  }
+  return null;
+}
+
 // Nothing may move under someone who is reading it, or about to press a button in it.
 function inUse(region) {
   const selection = getSelection();
   return (
-    region.matches(":hover") ||
+    // On a touch screen, whatever was last tapped counts as hovered over.
+    (matchMedia("(hover: hover)").matches && region.matches(":hover")) ||
     region.querySelector(":focus-visible") !== null ||
     (!selection.isCollapsed && region.contains(selection.anchorNode)) ||
-    (region.id === "posts" && region.getBoundingClientRect().top < 0)
+    (region.id === "list" && region.getBoundingClientRect().top < 0)
   );
 }
 
-async function refresh() {
-  const editsBefore = edits;
-  const response = await fetch(location.href).catch(() => null);
-  if (live) live.classList.toggle("lost", !response?.ok);
-  if (!response?.ok) return;
-  if (document.querySelector("[data-retry]")) return location.reload();
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (edits !== editsBefore) return;
-  for (const region of document.querySelectorAll("[data-live]")) {
-    const replacement = fresh.getElementById(region.id);
-    if (!replacement || (region.hasAttribute("data-hold") && inUse(region))) continue;
-    for (const open of region.querySelectorAll("details[open][id]")) {
-      fresh.getElementById(open.id)?.setAttribute("open", "");
-    }
-    region.replaceChildren(...replacement.childNodes);
-    // The review queue is followed only until it has something in it.
-    for (const name of ["data-live", "data-waiting"]) {
-      region.toggleAttribute(name, replacement.hasAttribute(name));
-    }
+function replaceRegion(region, replacement) {
+  if (region.hasAttribute("data-options")) {
+    const values = (list) => JSON.stringify([...list.options].map((option) => option.value));
+    if (values(region) === values(replacement)) return;
+  }
+  for (const open of region.querySelectorAll("details[open][id]")) {
+    replacement.ownerDocument.getElementById(open.id)?.setAttribute("open", "");
+  }
+  region.replaceChildren(...replacement.childNodes);
+  // The review queue is followed only until it has something in it.
+  for (const name of ["data-live", "data-waiting"]) {
+    region.toggleAttribute(name, replacement.hasAttribute(name));
   }
 }
 
-async function keepFresh() {
-  if (!live && !document.querySelector("[data-retry], [data-waiting]")) return;
+// Returns the names of the regions that were held still, or null if nothing came.
+async function refresh() {
+  const editsBefore = edits;
+  const fresh = await load(location.href);
+  if (!fresh) return null;
+  if (document.querySelector("[data-retry]")) location.reload();
+  const held = [];
+  for (const region of edits === editsBefore ? document.querySelectorAll("[data-live]") : []) {
+    const replacement = fresh.getElementById(region.id);
+    if (region.hasAttribute("data-hold") && inUse(region)) held.push(region.dataset.hold);
+    else if (replacement) replaceRegion(region, replacement);
+  }
+  return held;
+}
+
+// A post that is deleted goes, and so does its text above a reply, even from a list that is held.
+async function dropDeleted() {
+  const count = document.getElementById("labels");
+  if (!count) return;
+  const posts = [...document.querySelectorAll("article[data-seq]")];
+  const query = new URLSearchParams(location.search);
+  query.set("posts", posts.map((post) => post.dataset.seq).join(","));
+  const fresh = await load(`/standing?${query}`);
+  if (!fresh) return;
+  count.textContent = fresh.getElementById("labels").textContent;
+  for (const post of posts) {
+    const thread = post.querySelector(".thread");
+    const now = fresh.querySelector(`[data-seq="${post.dataset.seq}"] .thread`);
+    if (!now) post.remove();
+    else if (now.textContent !== thread.textContent) thread.replaceWith(now);
+  }
+}
+
+async function update() {
+  const follows = live ? !paused : document.querySelector("[data-retry], [data-waiting]");
   const began = performance.now();
-  if (!document.hidden && live?.ariaPressed !== "false") await refresh().catch(() => null);
+  const held = follows ? await refresh() : null;
   // A slow page is asked for less often, so that it takes at most a tenth of a core from scoring.
-  setTimeout(keepFresh, Math.max(REFRESH_MS, 10 * (performance.now() - began)));
+  // One slow answer is a stall, and no reason to wait.
+  const cost = held ? performance.now() - began : 0;
+  const wait = Math.max(REFRESH_MS, 10 * Math.min(cost, lastCost));
+  lastCost = cost;
+  if (held && document.querySelector("#problems p")) showState("Not keeping up", "lost");
+  else if (held?.length) showState(`Holding the ${held[0]} still`, "held");
+  else if (wait > 2 * REFRESH_MS) showState(`Every ${Math.round(wait / 1000)} s`, "held");
+  else if (held) showState("Live");
+  if (held || !follows) await dropDeleted();
+  return wait;
+}
+
+async function keepFresh() {
+  const wait = document.hidden ? REFRESH_MS : await update().catch(() => REFRESH_MS);
+  setTimeout(keepFresh, wait);
+}
+
+// Dates that were not shown are dropped. A half-typed one would stop the form, out of sight.
+function closeDates() {
+  document.querySelector(".dates")?.removeAttribute("open");
+  for (const input of document.querySelectorAll(".dates input")) input.value = input.defaultValue;
+}
+
+// A tab or a search loads the page anew, which should not send the reader back to its top.
+function keepScroll() {
+  sessionStorage.setItem("scroll", scrollY);
 }
 
 async function label(button) {
@@ -80,6 +162,7 @@ async function label(button) {
   if (!(await send("/feedback", { id, source, sarcastic }))) return;
   for (const other of button.parentElement.children) other.ariaPressed = other === button && !undo;
   notify(undo ? "Label removed." : `Labelled as ${sarcastic ? "" : "not "}sarcastic.`);
+  await dropDeleted();
 }
 
 async function mute({ phrase, topic }) {
@@ -109,9 +192,11 @@ async function decide(form, action) {
 
 document.addEventListener("click", ({ target }) => {
   if (target === live) {
-    live.ariaPressed = live.ariaPressed !== "true";
-    live.textContent = live.ariaPressed === "true" ? "Live" : "Paused";
-  } else if (target.matches("[data-sarcastic]")) label(target);
+    paused = !paused;
+    showState("Resuming", "held");
+    if (!paused) update();
+  } else if (target.matches(".tabs > a")) keepScroll();
+  else if (target.matches("[data-sarcastic]")) label(target);
   else if (target.matches("[data-mute]")) mute(target.dataset);
 });
 
@@ -123,6 +208,31 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("change", ({ target }) => {
   if (target.matches(".filters select")) target.form.requestSubmit();
+});
+
+document.addEventListener("submit", ({ target }) => {
+  if (target.matches("[data-keep-scroll]")) keepScroll();
+});
+
+for (const type of ["pointerdown", "focusin", "change"]) {
+  document.addEventListener(type, ({ target }) => {
+    if (!target.closest(".dates")) closeDates();
+  }, true);
+}
+
+document.addEventListener("keydown", ({ key, target }) => {
+  const open = target.closest("details[open]") ?? document.querySelector(".dates[open]");
+  if (key !== "Escape" || !open) return;
+  open.open = false;
+  closeDates();
+  open.querySelector("summary").focus();
+});
+
+// After Back, a browser would put back what was typed on the way out.
+addEventListener("pageshow", () => {
+  for (const form of document.querySelectorAll("form.filters")) form.reset();
+  if (sessionStorage.scroll) scrollTo(0, Number(sessionStorage.scroll));
+  sessionStorage.removeItem("scroll");
 });
 
 setTimeout(keepFresh, REFRESH_MS);

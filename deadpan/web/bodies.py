@@ -1,0 +1,23 @@
+"""Reads a request's JSON."""
+
+from typing import TypeVar
+
+import msgspec
+from aiohttp import web
+
+from deadpan.errors import DeadpanError
+
+T = TypeVar("T")
+
+
+async def json_body(request: web.Request, shape: type[T]) -> T:
+    """Raises `DeadpanError`, or an HTTP error for the wrong type or too many bytes."""
+    # No form can send this type, and another site's script may not without asking first.
+    if request.content_type != "application/json":
+        raise web.HTTPUnsupportedMediaType(text="Send Content-Type: application/json.")
+    try:
+        return msgspec.json.decode((await request.read()).removeprefix(b"\xef\xbb\xbf"), type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise DeadpanError(f"Cannot read the request: {error}.") from error
+    except web.RequestPayloadError as error:
+        raise DeadpanError("Cannot unpack the request's body.") from error
