@@ -1,7 +1,9 @@
 """From scores to rates: the flagging threshold, and a rate corrected for the model's errors."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Iterable, Mapping
+from itertools import accumulate, repeat
 from pathlib import Path
 from typing import Annotated, Self
 
@@ -49,29 +51,35 @@ class Calibration(msgspec.Struct, frozen=True):
         scores: Iterable[float],
         labels: Iterable[bool | int],
         false_alarm_rate: float = DEFAULT_FALSE_ALARM_RATE,
+        weights: Iterable[float] | None = None,
     ) -> Self:
-        """Take the lowest threshold, from 0.5 up, that keeps to `false_alarm_rate`."""
-        sarcastic: list[float] = []
-        ordinary: list[float] = []
+        """Take the lowest threshold, from 0.5 up, that keeps to `false_alarm_rate`.
+
+        `weights` say how many posts each stands for, in a sample that was not drawn evenly.
+        """
+        sarcastic: list[tuple[float, float]] = []
+        ordinary: list[tuple[float, float]] = []
+        weight = repeat(1.0) if weights is None else iter(weights)
         for score, label in zip(scores, labels, strict=True):
-            (sarcastic if label else ordinary).append(float(score))
+            (sarcastic if label else ordinary).append((float(score), float(next(weight))))
         if min(len(sarcastic), len(ordinary)) < MIN_EXAMPLES:
             raise DeadpanError(
                 f"Calibration needs at least {MIN_EXAMPLES} sarcastic and {MIN_EXAMPLES} ordinary "
                 f"posts; these labels have {len(sarcastic)} and {len(ordinary)}."
             )
         ordinary.sort(reverse=True)
-        first_too_many = ordinary[min(int(false_alarm_rate * len(ordinary)), len(ordinary) - 1)]
-        threshold = min(1.0, max(0.5, round(first_too_many + 1e-6, 6)))
-        caught = sum(score >= threshold for score in sarcastic) / len(sarcastic)
-        false_alarms = sum(score >= threshold for score in ordinary) / len(ordinary)
+        so_far = list(accumulate(each for _, each in ordinary))
+        allowed = min(bisect_right(so_far, false_alarm_rate * so_far[-1]), len(ordinary) - 1)
+        threshold = min(1.0, max(0.5, round(ordinary[allowed][0] + 1e-6, 6)))
+        caught, positives = _reaching(threshold, sarcastic)
+        false_alarms, negatives = _reaching(threshold, ordinary)
         if caught <= false_alarms:
             raise DeadpanError(
                 f"On these labels the model flags {caught:.0%} of sarcastic posts and "
                 f"{false_alarms:.0%} of the others, so no rate can be estimated. Label a random "
                 "sample of posts, not only those that the model got wrong."
             )
-        return cls(threshold, caught, false_alarms, len(sarcastic), len(ordinary))
+        return cls(threshold, caught, false_alarms, positives, negatives)
 
     def estimate(self, found: Mapping[str, float], total: float) -> Estimate:
         """The true rate among `total` posts. `found` counts, by source, those at the threshold.
@@ -127,6 +135,13 @@ class Calibration(msgspec.Struct, frozen=True):
         if calibration.true_positive_rate <= calibration.false_positive_rate:
             raise DeadpanError(f"{path}: true_positive_rate must exceed false_positive_rate.")
         return calibration
+
+
+def _reaching(threshold: float, posts: list[tuple[float, float]]) -> tuple[float, int]:
+    """The share of weighted scores at the threshold, and Kish's effective number of them."""
+    total = sum(weight for _, weight in posts)
+    share = sum(weight for score, weight in posts if score >= threshold) / total
+    return share, round(total**2 / sum(weight**2 for _, weight in posts))
 
 
 def _corrected(share: float, hit_rate: float, false_alarm_rate: float) -> float:

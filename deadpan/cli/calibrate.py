@@ -26,6 +26,13 @@ from deadpan.settings.scoring import ModelChoice
     show_default=True,
     help="The share of ordinary posts that may be flagged.",
 )
+@click.option(
+    "--db",
+    type=click.Path(dir_okay=False, path_type=Path),
+    envvar="DEADPAN_DB",
+    help="The database that a sample was drawn from, if FILES are the sample's spreadsheets.",
+)
+@click.option("--sample", type=int, metavar="NUMBER", help="Which sample, if there are several.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @with_settings(ModelChoice, Reading)
 def calibrate(
@@ -34,6 +41,8 @@ def calibrate(
     marker_labels: bool,
     output: Path | None,
     false_alarms: float,
+    db: Path | None,
+    sample: int | None,
     as_json: bool,
     model_choice: ModelChoice,
     reading: Reading,
@@ -43,9 +52,16 @@ def calibrate(
     \b
         deadpan calibrate labelled.csv --output our-model
         deadpan run --model our-model ...
+
+    It also takes a sample from `deadpan sample`, and weights each post as it was drawn.
+
+    \b
+        deadpan calibrate verdicts.db --labels sample.csv --output our-model
     """
     import msgspec
 
+    from deadpan.analysis.calibrating import sampled_database, weighted_examples
+    from deadpan.analysis.questions import labelled
     from deadpan.models.rates import Calibration
     from deadpan.models.sarcasm import load_model
     from deadpan.models.training.sarcasm.folders import drafted
@@ -58,10 +74,17 @@ def calibrate(
         raise DeadpanError(f"{output} is inside the model's own folder. Name one outside it.")
     scores: list[float] = []
     truth: list[bool] = []
-    for batch in read_examples(files, reading, labels, marker_labels):
-        scores += [found.score for found, _ in model.judge([each.exchange for each in batch])]
-        truth += [each.label for each in batch]
-    fitted = Calibration.fit(scores, truth, false_alarms)
+    if database := sampled_database(files, labels, db):
+        sheets = [path for path in (*files, labels) if path and path != database]
+        with labelled(database, sheets, sample) as (store, drawn, given):
+            exchanges, truth, weights = weighted_examples(store, drawn, given)
+            scores = [found.score for found, *_ in model.judge(exchanges)]
+            fitted = Calibration.fit(scores, truth, false_alarms, weights)
+    else:
+        for batch in read_examples(files, reading, labels, marker_labels):
+            scores += [found.score for found, *_ in model.judge([each.exchange for each in batch])]
+            truth += [each.label for each in batch]
+        fitted = Calibration.fit(scores, truth, false_alarms)
 
     if output:
         with drafted(output, filter(Path.is_file, model.folder.iterdir())) as draft:
@@ -73,8 +96,8 @@ def calibrate(
     _, low, high = fitted.estimate({"": rate * 1e9}, 1e9)
     click.echo(
         f"Threshold {fitted.threshold:.4f} (was {model.calibration.threshold:.4f}) flags "
-        f"{fitted.true_positive_rate:.1%} of {fitted.positives} sarcastic posts and "
-        f"{fitted.false_positive_rate:.1%} of {fitted.negatives} ordinary ones.\n"
+        f"{fitted.true_positive_rate:.1%} of {sum(truth)} sarcastic posts and "
+        f"{fitted.false_positive_rate:.1%} of {len(truth) - sum(truth)} ordinary ones.\n"
         f"With this many labels, a rate of 5% can be narrowed to {low:.1%} to {high:.1%}.\n"
         + (f"Use it with --model {output}" if output else "Keep it with --output FOLDER.")
     )
