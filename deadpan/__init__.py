@@ -5,16 +5,31 @@ from typing import TYPE_CHECKING
 from deadpan.errors import DeadpanError
 
 if TYPE_CHECKING:
+    from deadpan.analysis.questions import compare, estimate, sample, subjects
     from deadpan.api import Analyzer, as_dict, replay
     from deadpan.records import Verdict
 
-__all__ = ["Analyzer", "DeadpanError", "Verdict", "as_dict", "replay"]
+__all__ = [
+    "Analyzer",
+    "DeadpanError",
+    "Verdict",
+    "as_dict",
+    "compare",
+    "estimate",
+    "replay",
+    "sample",
+    "subjects",
+]
 
 
 def __getattr__(name: str) -> object:
     """Load the models' libraries on first use, so that the command line starts without them."""
     if name not in __all__:
         raise AttributeError(f"module 'deadpan' has no attribute {name!r}")
+    if name in ("compare", "estimate", "sample", "subjects"):
+        from deadpan.analysis import questions
+
+        return getattr(questions, name)
     from deadpan import api
 
     return getattr(api, name)
