@@ -7,6 +7,7 @@ from deadpan.errors import DeadpanError
 if TYPE_CHECKING:
     from deadpan.analysis.questions import compare, estimate, sample, subjects
     from deadpan.api import Analyzer, as_dict, replay
+    from deadpan.database_api import rescore, serve
     from deadpan.records import Verdict
 
 __all__ = [
@@ -17,7 +18,9 @@ __all__ = [
     "compare",
     "estimate",
     "replay",
+    "rescore",
     "sample",
+    "serve",
     "subjects",
 ]
 
@@ -30,6 +33,10 @@ def __getattr__(name: str) -> object:
         from deadpan.analysis import questions
 
         return getattr(questions, name)
+    if name in ("rescore", "serve"):
+        from deadpan import database_api
+
+        return getattr(database_api, name)
     from deadpan import api
 
     return getattr(api, name)

@@ -18,6 +18,7 @@ PREAMBLE_LINES = 100
 _SEPARATORS = ",\t;|"
 _CELL_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _FORMULA = re.compile(r"\t|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"-[0-9]+(?:\.[0-9]+)?")
 
 csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_ROW_BYTES))
 
@@ -153,6 +154,6 @@ def read_rows(text: str, path: Path, fit: Fit) -> Iterator[tuple[int, list[str]]
 
 
 def never_a_formula(cell: str) -> str:
-    """A leading apostrophe is how spreadsheets mark a cell as text."""
+    """A leading apostrophe is how spreadsheets mark a cell as text. `-3` is left a number."""
     cell = _CELL_CONTROLS.sub(" ", cell.replace("\r\n", "\n"))
-    return f"'{cell}" if _FORMULA.match(cell) else cell
+    return f"'{cell}" if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell

@@ -40,7 +40,7 @@ class Engine:
         """One verdict for each conversation (see `threads.link`), in order. CPU-bound."""
         tagger = self.tagger
         versions = Versions(self.model.version, tagger.lexicon.version)
-        statuses = [status_of(conversation.post) for conversation in conversations]
+        statuses = [status_of(each.post, each.english) for each in conversations]
         exchanges = [
             exchange_of(conversation)
             for conversation, status in zip(conversations, statuses, strict=True)
@@ -71,15 +71,18 @@ class Engine:
                     versions=versions,
                     tracks=list(conversation.tracks),
                     url=url_of(post.source, post.id, conversation.thread_id, post.aliases),
+                    columns=post.columns or {},
                 )
             )
         return verdicts
 
 
-def status_of(post: Post) -> Status | Literal["untracked"]:
+def status_of(post: Post, english: bool = False) -> Status | Literal["untracked"]:
     """Whether a post can be scored, and if not, why."""
     if post.status is not None:
         return post.status
+    if english:
+        return "scored"
     if is_wordless(post.text):
         return "empty"
     return "scored" if is_english(post.text, post.language) else "unsupported_language"

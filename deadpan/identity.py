@@ -90,7 +90,9 @@ def reaches(until: float | None, created: float | None) -> bool:
 def references_of(conversation: Conversation) -> References | None:
     """What to store beside the conversation's verdict. Most posts have nothing."""
     post = conversation.post
-    if not (post.embedded or post.aliases or post.repost_of or post.repost_author or post.erased):
+    skips_parent = conversation.parent is None and conversation.grandparent is not None
+    tied = post.embedded or post.aliases or post.repost_of or post.repost_author
+    if not (tied or post.erased or skips_parent):
         return None
     carried = {turn.id for turn in post.embedded}
     prior = (conversation.grandparent, conversation.parent)
@@ -102,6 +104,7 @@ def references_of(conversation: Conversation) -> References | None:
         post.repost_of and post_name(post.repost_of),
         None if post.erased else post.repost_author,
         post.erased,
+        skips_parent,
     )
 
 
@@ -110,7 +113,14 @@ def blanked(verdict: Verdict) -> Verdict:
     name = post_name(verdict.id)
     thread_id = name if verdict.thread_id == verdict.id else verdict.thread_id
     return replace(
-        verdict, id=name, thread_id=thread_id, text="", author=None, xphemisms=[], url=None
+        verdict,
+        id=name,
+        thread_id=thread_id,
+        text="",
+        author=None,
+        xphemisms=[],
+        url=None,
+        columns={},
     )
 
 

@@ -13,6 +13,8 @@ Status = Literal["scored", "deleted", "repost", "bot", "empty", "unsupported_lan
 #: An edit that matches no track. Its verdict has no text, and only withdraws an earlier one.
 UNTRACKED: Final = "untracked"
 Kind = Literal["euphemism", "dysphemism", "neutral"]
+#: Values of the input that were asked for by `--keep-column`, by their names.
+KeptColumns = dict[str, str | int | float | bool | None]
 SENTIMENTS = ("negative", "neutral", "positive")
 
 UNKNOWN_SOURCE = "unknown"
@@ -80,6 +82,7 @@ class Post(Struct, frozen=True, omit_defaults=True, tag="post"):
     file: int | None = None
     #: From a live source, so it waits for no ancestor. If it is wanted, `embedded` has them.
     sought: bool = False
+    columns: KeptColumns | None = None
 
 
 class Notice(Struct, frozen=True, omit_defaults=True, tag="notice"):
@@ -149,6 +152,8 @@ class Conversation(Struct, frozen=True):
     again: bool = False
     #: The names of the tracks that the post matches.
     tracks: tuple[str, ...] = ()
+    #: It was found fit to score before, with a hint of its language that is no longer to be had.
+    english: bool = False
 
 
 class References(Struct, frozen=True, omit_defaults=True):
@@ -163,6 +168,8 @@ class References(Struct, frozen=True, omit_defaults=True):
     repost_of: str | None = None
     repost_author: str | None = None
     erased: bool = False
+    #: Its parent was gone, so the one turn in its verdict's context is its grandparent.
+    skips_parent: bool = False
 
 
 class Exchange(NamedTuple):
@@ -239,6 +246,8 @@ class Verdict(Struct, frozen=True):
     tracks: list[str] = []
     #: The original, where that can be derived. None once it is erased.
     url: str | None = None
+    #: Empty once it is erased.
+    columns: KeptColumns = {}
 
 
 def sentiment_of(intended: float) -> str:

@@ -21,6 +21,8 @@ COMMANDS = (
     "estimate",
     "compare",
     "subjects",
+    "serve",
+    "rescore",
     "evaluate",
     "calibrate",
     "train",

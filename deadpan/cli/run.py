@@ -58,6 +58,9 @@ def run(
         )
     if embedded and daemon.role and not {"worker", "recorder"} <= set(daemon.role):
         raise click.UsageError("Without a broker, one process is both worker and recorder.")
+    if reading.keep_column and not paths:
+        advice = " Give it to `publish`." if kafka.broker else ""
+        click.echo(f"--keep-column applies only to files and pipes.{advice}", err=True)
 
     from deadpan.daemon.process import Process
     from deadpan.daemon.roles import run_embedded, run_updater

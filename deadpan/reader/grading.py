@@ -1,7 +1,7 @@
 """Has the posts that score highest graded, and lets their grades decide."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -38,7 +38,12 @@ def may_send(verdict: Verdict) -> bool:
 
 def grade_of(verdict: Verdict) -> int | None:
     """The reader's grade, from 0 to 3, if it gave one."""
-    member = verdict.sarcasm.members.get(READER) if verdict.sarcasm else None
+    return grade_in(verdict.sarcasm.members) if verdict.sarcasm else None
+
+
+def grade_in(members: Mapping[str, float]) -> int | None:
+    """The same, from a verdict's members."""
+    member = members.get(READER)
     return None if member is None else round(member * HIGHEST_GRADE)
 
 

@@ -33,3 +33,15 @@ class Reading:
     author_column: str | None = _column("the author")
     community_column: str | None = _column("the community")
     label_column: str | None = _column("the sarcasm label")
+    keep_column: tuple[str, ...] = setting(
+        (),
+        "A column, JSON key or dotted path to keep with each verdict, such as upvotes. Repeatable. "
+        "End it in ? if the first posts may all lack it.",
+        metavar="NAME",
+        separator=",",
+    )
+
+    def __post_init__(self) -> None:
+        given = self.keep_column
+        names = [given] if isinstance(given, str) else given
+        object.__setattr__(self, "keep_column", tuple(dict.fromkeys(map(str.strip, names))))

@@ -19,7 +19,7 @@ from deadpan.identity import (
     with_ids_hidden,
 )
 from deadpan.records import UNTRACKED, References, Verdict
-from deadpan.store import mentions, revisions, rows, totals
+from deadpan.store import mentions, revisions, rows, tidying, totals
 from deadpan.store.erasure import Copy, Erasure, Gone, other_ids, remembered, same_post, takes
 from deadpan.store.labels import Labels
 from deadpan.store.rows import AMONG, COLUMNS, as_json
@@ -70,13 +70,14 @@ class Addition:
             elif supersedes(verdict, old.verdict):
                 replaced.append((old.seq, old.verdict, verdict))
             else:
+                self._add_columns(old, verdict)
                 continue
             written.append((verdict, self._kept or (old is not None and old.kept), erased))
 
         if replaced:
             delete(self._connection, as_json([seq for seq, _, _ in replaced]))
             self.erasure.overwrote = True
-        self._insert([each for each in written if each[0].status != UNTRACKED])
+        self._insert([each for each in written if each[0].status != UNTRACKED], references)
         revisions.note_edits(self._connection, replaced, self._now, self._kept)
         if stored and self._kept:
             seqs = as_json([old.seq for old in stored.values() if not old.kept])
@@ -142,14 +143,32 @@ class Addition:
             if key in verdicts
         }
 
-    def _insert(self, written: Sequence[tuple[Verdict, bool, bool]]) -> None:
+    def _add_columns(self, old: _Stored, copy: Verdict) -> None:
+        """A replay that is repeated with another `--keep-column` fills that column in."""
+        had = old.verdict.columns
+        if copy.columns.keys() - had.keys() and copy.text == old.verdict.text:
+            self._connection.execute(
+                "UPDATE verdicts SET columns = ? WHERE seq = ?",
+                (as_json(copy.columns | had), old.seq),
+            )
+            tidying.note_rewriting(self._connection)
+
+    def _insert(
+        self, written: Sequence[tuple[Verdict, bool, bool]], references: Sequence[References]
+    ) -> None:
         if not written:
             return
         connection = self._connection
         (last,) = connection.execute("SELECT coalesce(max(seq), 0) FROM verdicts").fetchone()
+        skipping = {(each.source, each.id) for each in references if each.skips_parent}
         rows.insert(
             connection,
-            [rows.to_row(verdict, self._now, kept, erased) for verdict, kept, erased in written],
+            [
+                rows.to_row(
+                    each, self._now, kept, erased, (each.source, post_name(each.id)) in skipping
+                )
+                for each, kept, erased in written
+            ],
         )
         totals.add_after(connection, last)
         mentions.add_after(connection, last)

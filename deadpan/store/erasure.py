@@ -181,8 +181,8 @@ class Erasure:
         # Rows are blanked, not deleted. Deleting makes SQLite move their neighbours between
         # pages, and even secure_delete leaves copies of those behind for a later erasure to miss.
         connection.execute(
-            "UPDATE verdicts SET text = '', xphemisms = '[]', author = NULL, url = NULL, erased = 1"
-            f" WHERE seq {AMONG}",
+            "UPDATE verdicts SET text = '', xphemisms = '[]', author = NULL, url = NULL,"
+            f" columns = '{{}}', erased = 1 WHERE seq {AMONG}",
             (seqs,),
         )
         self.reached += [key for _, key in rows]

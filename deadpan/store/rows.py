@@ -10,10 +10,12 @@ import msgspec
 
 from deadpan.records import READER, Context, Polarity, Sarcasm, Verdict, Versions, Xphemism
 
+#: The columns that depend on the model and the lexicon.
+JUDGEMENT = """context_complete, score, flagged, marker, members, literal, divergence, dimorphism,
+    intended, xphemisms, model_version, lexicon_version"""
 #: What `from_row` reads.
-COLUMNS = """id, source, thread_id, community, author, created_at, status, text, context_ids,
-    context_complete, score, flagged, marker, members, literal, divergence, dimorphism, intended,
-    xphemisms, model_version, lexicon_version, edited_at, tracks, url"""
+COLUMNS = f"""id, source, thread_id, community, author, created_at, status, text, context_ids,
+    {JUDGEMENT}, edited_at, tracks, url, columns"""
 #: Matches the values of one `as_json` parameter, however many they are.
 AMONG = "IN (SELECT value FROM json_each(?))"
 #: Whether a second reader has graded the row. The index `verdicts_graded` is spelt the same.
@@ -34,10 +36,29 @@ def as_text(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
-def to_row(verdict: Verdict, now: float, kept: bool, erased: bool) -> tuple[Any, ...]:
-    """A row for `insert`."""
-    created_at, sarcasm, polarity = verdict.created_at, verdict.sarcasm, verdict.polarity
+def judgement(verdict: Verdict) -> tuple[Any, ...]:
+    """The values of `JUDGEMENT`."""
+    sarcasm, polarity = verdict.sarcasm, verdict.polarity
     # sqlite3 looks for an adapter for each bool, which costs more than the rest of the row.
+    return (
+        int(verdict.context.complete),
+        *(
+            (sarcasm.score, int(sarcasm.flagged), int(sarcasm.marker), as_json(sarcasm.members))
+            if sarcasm
+            else _UNSCORED
+        ),
+        *(msgspec.structs.astuple(polarity) if polarity else _UNSCORED),
+        as_json(verdict.xphemisms) if verdict.xphemisms else "[]",
+        verdict.versions.model,
+        verdict.versions.lexicon,
+    )
+
+
+def to_row(
+    verdict: Verdict, now: float, kept: bool, erased: bool, skips_parent: bool
+) -> tuple[Any, ...]:
+    """A row for `insert`."""
+    created_at = verdict.created_at
     return (
         verdict.id,
         verdict.source,
@@ -48,23 +69,16 @@ def to_row(verdict: Verdict, now: float, kept: bool, erased: bool) -> tuple[Any,
         verdict.status,
         verdict.text,
         as_json(verdict.context.ids),
-        int(verdict.context.complete),
-        *(
-            (sarcasm.score, int(sarcasm.flagged), int(sarcasm.marker), as_json(sarcasm.members))
-            if sarcasm
-            else _UNSCORED
-        ),
-        *(msgspec.structs.astuple(polarity) if polarity else _UNSCORED),
-        as_json(verdict.xphemisms),
-        verdict.versions.model,
-        verdict.versions.lexicon,
+        *judgement(verdict),
         verdict.edited_at,
-        as_json(verdict.tracks),
+        as_json(verdict.tracks) if verdict.tracks else "[]",
         verdict.url,
+        as_json(verdict.columns) if verdict.columns else "{}",
         int(datetime.fromisoformat(created_at).timestamp() if created_at else now),
         now,
         int(kept),
         int(erased),
+        int(skips_parent),
     )
 
 
@@ -78,7 +92,8 @@ def insert(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
         size = min(256, 1 << (len(rows) - done).bit_length() - 1)
         values = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
         connection.execute(
-            f"INSERT INTO verdicts ({COLUMNS}, at, stored_at, kept, erased) VALUES {values}",
+            f"INSERT INTO verdicts ({COLUMNS}, at, stored_at, kept, erased, skips_parent)"
+            f" VALUES {values}",
             list(chain.from_iterable(rows[done : done + size])),
         )
         done += size
@@ -87,7 +102,7 @@ def insert(connection: Connection, rows: Sequence[tuple[Any, ...]]) -> None:
 def from_row(row: Sequence[Any]) -> Verdict:
     """Rebuild a verdict from `COLUMNS`."""
     ids, complete, score, flagged, marker, members = row[8:14]
-    tags, model, lexicon, edited_at, tracks, url = row[18:24]
+    tags, model, lexicon, edited_at, tracks, url, columns = row[18:25]
     sarcasm = None
     if members is not None:
         sarcasm = Sarcasm(score, bool(flagged), bool(marker), msgspec.json.decode(members))
@@ -101,6 +116,7 @@ def from_row(row: Sequence[Any]) -> Verdict:
         edited_at,
         msgspec.json.decode(tracks),
         url,
+        msgspec.json.decode(columns),
     )
 
 

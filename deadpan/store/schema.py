@@ -55,6 +55,8 @@ _FORMAT_2 = (
     edited_at TEXT,                    -- when this version was made, if it is an edit
     tracks TEXT NOT NULL DEFAULT '[]', -- JSON, the names of those that it matched
     url TEXT,                          -- the original; NULL if unknown or erased
+    columns TEXT NOT NULL DEFAULT '{{}}', -- JSON, what --keep-column kept of the input
+    skips_parent INTEGER,              -- 1 if the one context id is a grandparent; NULL if unknown
     spare TEXT DEFAULT {_SPARE}, -- room for a grade, so that the row need not move
     UNIQUE (id, source)
 )""",
@@ -117,6 +119,10 @@ _FORMAT_2 = (
     seq INTEGER NOT NULL,
     PRIMARY KEY (digest, seq)
 ) WITHOUT ROWID""",
+    """CREATE TABLE untidy (
+    -- A row says that verdicts were rewritten, and that the file has yet to be rebuilt.
+    seq INTEGER PRIMARY KEY AUTOINCREMENT
+)""",
     """CREATE TABLE gaps (
     -- Input that was lost, or may have been. Times are in epoch seconds.
     kind TEXT NOT NULL,
@@ -135,7 +141,8 @@ _FROM_FORMAT_1 = (
         created_at, status, all_hidden(context_ids), context_complete, score, flagged, marker,
         members, literal, divergence, dimorphism, intended, model_version, lexicon_version, at,
         stored_at, kept, erased, xphemisms, text, NULL, '[]',
-        iif(erased, NULL, url_of(source, id, thread_id)), {_SPARE} FROM old_verdicts""",
+        iif(erased, NULL, url_of(source, id, thread_id)), '{{}}', NULL, {_SPARE}
+        FROM old_verdicts""",
     "INSERT INTO turns SELECT post_name(id), stored_at, kept, text, '' FROM old_turns",
     """INSERT INTO erasures SELECT seq, post_name(id), stored_at, kept,
         coalesce((SELECT source FROM old_verdicts WHERE id = e.id), ''), NULL

@@ -37,6 +37,12 @@ def add_after(connection: Connection, seq: int) -> None:
         seq = max(found)[0]
 
 
+def add(connection: Connection, seqs: str) -> None:
+    """Take in the verdicts in a JSON list."""
+    if found := _texts(connection, f"seq {AMONG}", seqs):
+        _write(connection, None, found)
+
+
 def remove(connection: Connection, seqs: str) -> None:
     """Take out the verdicts in a JSON list, while they still have their text."""
     if found := _texts(connection, f"seq {AMONG}", seqs):

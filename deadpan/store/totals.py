@@ -67,6 +67,7 @@ def _count(rows: str, sign: str) -> list[str]:
 _COUNT = _count("seq > ?", "+")
 _UNCOUNT = _count(f"seq {AMONG}", "-")
 _RECOUNT = _count(f"seq {AMONG}", "+")
+_RETAG = [each.replace("seq > ?", f"seq {AMONG}") for each in (_ADD_TAGS, _ADD_PHRASES)]
 _REFLAG_TAGS = f"""UPDATE tags
     SET (flagged, intended) = (SELECT flagged, intended FROM verdicts WHERE seq = tags.seq)
     WHERE (at, seq) IN (SELECT at, seq FROM verdicts WHERE seq {AMONG})"""
@@ -90,6 +91,15 @@ def reflagging(connection: Connection, seqs: str) -> Iterator[None]:
     _run(connection, _UNCOUNT, seqs)
     yield
     _run(connection, [*_RECOUNT, _REFLAG_TAGS], seqs)
+
+
+@contextmanager
+def rewriting(connection: Connection, seqs: str) -> Iterator[None]:
+    """The block may change all of `rows.JUDGEMENT` for the verdicts in a JSON list."""
+    _run(connection, [_DROP_TAGS, *_UNCOUNT, *_DROP_EMPTY], seqs)
+    yield
+    _run(connection, [*_RETAG, *_RECOUNT], seqs)
+    connection.execute(_DROP_PHRASES)
 
 
 def remove_words(connection: Connection, seqs: str) -> None:

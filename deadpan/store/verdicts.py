@@ -15,7 +15,7 @@ from deadpan.errors import DeadpanError
 from deadpan.identity import PostKey, author_name, names_in, post_name
 from deadpan.models.rates import Calibration
 from deadpan.records import ANY_SOURCE, Gap, Notice, References, Reject, Verdict
-from deadpan.store import adding, mentions, rows, search
+from deadpan.store import adding, mentions, rows, search, tidying
 from deadpan.store.connection import explained, writing
 from deadpan.store.erasure import Copy, Erasure, other_ids, reject_name, remembered
 from deadpan.store.labels import Labels
@@ -169,6 +169,12 @@ class Store:
             self._erased_text_in_wal |= not more
         return more
 
+    def tidy(self) -> None:
+        """Rebuild the file if verdicts have been rewritten. Other writers wait meanwhile."""
+        with self._lock, explained(self.path):
+            self._erased_text_in_wal |= tidying.tidy(self.db.conn)
+            self._scrub()
+
     def since(self, position: int, limit: int) -> list[tuple[int, Verdict]]:
         """Scored, unerased posts stored after `position`, each with its own. Start from 0."""
         found = self.query(
@@ -227,13 +233,18 @@ class Store:
 
     def texts(self, keys: Iterable[PostKey]) -> dict[PostKey, str]:
         """The texts that are still to be had, of posts and of other context alike."""
-        texts = {}
+        wanted = set(keys)
+        readable = "NOT erased AND status != 'deleted'"
         with self._lock, explained(self.path):
-            for source, post_id in set(keys):
+            posts = self.query(
+                f"SELECT source, id, text FROM verdicts WHERE id {AMONG} AND {readable}",
+                [as_json([post_id for _, post_id in wanted])],
+            )
+            texts = {row[:2]: row[2] for row in posts if row[:2] in wanted}
+            for source, post_id in wanted - texts.keys():
                 ids = as_json([post_id, *other_ids(self.db.conn, (source, post_id))])
                 found = self.query(
-                    f"""SELECT text FROM verdicts WHERE id {AMONG} AND source = ?
-                        AND NOT erased AND status != 'deleted'
+                    f"""SELECT text FROM verdicts WHERE id {AMONG} AND source = ? AND {readable}
                     UNION ALL SELECT text FROM turns WHERE id {AMONG} AND source IN (?, ?)
                         AND text IS NOT NULL""",
                     (ids, source, ids, source, ANY_SOURCE),

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from deadpan.records import UNKNOWN_SOURCE, Notice, Post, Turn
 from deadpan.streams.formats.fields import Record, aliases_of, name_of, safe_text
+from deadpan.streams.formats.kept import checked_columns
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.times import checked_time
 
@@ -24,6 +25,7 @@ def is_native(record: Record) -> bool:
         and type(record.get("edited", 0.0)) is float
         and isinstance(record.get("reply", False), bool)
         and type(record.get("file", 0)) is int
+        and isinstance(record.get("columns", {}), dict)
     )
 
 
@@ -61,6 +63,7 @@ def decode_native(record: Record) -> Post | Notice:
         quoted_id=name_of(post.quoted_id),
         repost_of=name_of(post.repost_of),
         repost_author=name_of(post.repost_author),
+        columns=post.columns and checked_columns(post.columns),
     )
 
 

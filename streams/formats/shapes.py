@@ -12,6 +12,7 @@ from deadpan.streams.formats import convokit, native, platforms, twitter
 from deadpan.streams.formats.cells import flattened, value_at
 from deadpan.streams.formats.columns import NO_FINDINGS, Findings, find_columns, named_columns
 from deadpan.streams.formats.fields import Record, is_true, label_of, part, parts
+from deadpan.streams.formats.kept import with_columns
 from deadpan.streams.formats.limits import MAX_ITEMS, TOO_DEEP, TOO_MANY, UnreadableError
 from deadpan.streams.formats.parsing import parse_json
 from deadpan.streams.formats.rejects import reject_of
@@ -61,6 +62,8 @@ def decode_value(
                 raise UnreadableError("expected a JSON object")
             elif (record := _decode_one(item, included, reading, findings, flat)) is not None:
                 if isinstance(record, Post):
+                    if reading.keep_column:
+                        record = with_columns(record, item, reading.keep_column)
                     record = outer = record if outer is None else _as_reply(record, outer)
                 decoded.append(record)
                 inner = _replies(item)

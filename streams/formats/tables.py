@@ -13,6 +13,7 @@ from deadpan.streams.formats.cells import person_in
 from deadpan.streams.formats.columns import NO_FINDINGS, Columns, Findings, find_columns
 from deadpan.streams.formats.feed import Feed
 from deadpan.streams.formats.fields import PRIVATE_AUDIENCES
+from deadpan.streams.formats.kept import with_columns
 from deadpan.streams.formats.limits import AMBIGUOUS_DATE, NOT_UTF8, UnreadableError
 from deadpan.streams.formats.rejects import reject_of
 from deadpan.streams.formats.row_links import links_of
@@ -65,6 +66,7 @@ class Table:
         self._feed = feed
         self._header = header
         self._columns = columns
+        self._kept = reading.keep_column
         self._date_order: str | None = reading.date_order
         #: Looks through the whole file for a date that shows whether days come first.
         self.find_date_order: Callable[[], str | None] | None = None
@@ -153,6 +155,8 @@ class Table:
             undated = columns.time is not None and record.created is None
             if undated or (columns.id is not None and not row[columns.id]):  # Such as a total.
                 raise UnreadableError("the row has no text, and no date or no id")
+        if self._kept and isinstance(record, Post):
+            return with_columns(record, dict.fromkeys(self._header.names) | row, self._kept)
         return record
 
     def _decode(self, row: dict[str, str]) -> Post | Notice:

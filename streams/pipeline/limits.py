@@ -16,9 +16,10 @@ T = TypeVar("T")
 def record_bytes(record: Post | Notice | Reject) -> int:
     """How much text a record holds."""
     if isinstance(record, Post):
+        size = len(record.text) + (len(str(record.columns)) if record.columns else 0)
         if not record.embedded:
-            return len(record.text)
-        return len(record.text) + sum(len(turn.text or "") for turn in record.embedded)
+            return size
+        return size + sum(len(turn.text or "") for turn in record.embedded)
     return len(record.raw) if isinstance(record, Reject) else 0
 
 

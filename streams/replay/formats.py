@@ -11,9 +11,16 @@ from msgspec.structs import replace
 
 from deadpan.delimited import never_a_formula
 from deadpan.records import Verdict, Versions, Xphemism
+from deadpan.streams.formats.kept import column_titles, name_of_kept
 
 #: Controls that JSON leaves bare, but that steer a terminal or end a line for some readers.
 _BARE_CONTROLS = re.compile(rb"\x7f|\xc2[\x80-\x9f]|\xe2\x80[\xa8-\xae]|\xe2\x81[\xa6-\xa9]")
+_TITLES = (
+    *("source", "id", "thread_id", "community", "author", "created_at", "status", "text"),
+    *("context_ids", "context_complete", "score", "flagged", "marker", "literal", "divergence"),
+    *("dimorphism", "intended", "phrases", "xphemisms", "model_version", "lexicon_version"),
+    *("edited_at", "tracks", "url"),
+)
 _encoder = msgspec.json.Encoder()
 
 
@@ -91,12 +98,10 @@ def _may_be_cut_verdict(line: bytes) -> bool:
 class Csv:
     """One flat row a verdict, for spreadsheets. No cell can be taken for a formula."""
 
-    # The byte-order mark tells Excel that the file is UTF-8.
-    header = (
-        "\ufeffsource,id,thread_id,community,author,created_at,status,text,context_ids,"
-        "context_complete,score,flagged,marker,literal,divergence,dimorphism,intended,phrases,"
-        "xphemisms,model_version,lexicon_version,edited_at,tracks,url\r\n"
-    ).encode()
+    def __init__(self, keep: Sequence[str] = ()) -> None:
+        self._kept = column_titles(list(map(name_of_kept, keep)), _TITLES)
+        # The byte-order mark tells Excel that the file is UTF-8.
+        self.header = f"\ufeff{','.join([*_TITLES, *self._kept.values()])}\r\n".encode()
 
     def encode(self, verdicts: Sequence[Verdict]) -> bytes:
         rows = io.StringIO()
@@ -118,7 +123,8 @@ class Csv:
             quotes += line.count(b'"')
             if quotes % 2 == 0 and line.endswith(b"\n"):
                 cells = next(csv.reader(part.decode() for part in row))
-                source, post_id, _, _, _, _, _, text, *_, model, lexicon, edited_at, _, _ = cells
+                own = cells[: len(_TITLES)]
+                source, post_id, _, _, _, _, _, text, *_, model, lexicon, edited_at, _, _ = own
                 end += sum(map(len, row))
                 row.clear()
                 yield Written(
@@ -139,14 +145,15 @@ class Csv:
             *((sarcasm.score, sarcasm.flagged, sarcasm.marker) if sarcasm else [None] * 3),
             *(msgspec.structs.astuple(polarity) if polarity else [None] * 4),
             "; ".join(tag.phrase for tag in verdict.xphemisms),
-            _encoder.encode([_moved(tag, verdict.text) for tag in verdict.xphemisms]).decode(),
+            _encoder.encode([moved(tag, verdict.text) for tag in verdict.xphemisms]).decode(),
             *(verdict.versions.model, verdict.versions.lexicon, verdict.edited_at),
             *("; ".join(verdict.tracks), verdict.url),
+            *map(verdict.columns.get, self._kept),
         )
         return [never_a_formula(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
-def _moved(tag: Xphemism, text: str) -> Xphemism:
+def moved(tag: Xphemism, text: str) -> Xphemism:
     """A tag whose offsets fit the text's cell, as a program reads it back."""
     cell = never_a_formula(text)
     marked = len(cell) - len(text) + text.count("\r\n")

@@ -99,7 +99,7 @@ class ReplayJob:
         replay = Replay(scoring, account, workers)
         with ExitStack() as stack:
             scratch = stack.enter_context(scratch_database())
-            self._open(stack, scratch, replay)
+            self._open(stack, scratch, replay, reading)
             sizes = [path.stat().st_size if path.is_file() else None for path in self._files]
             total = None if None in sizes else sum(filter(None, sizes))
             with closing(self._rejects), self._bar("Reading", total, "B") as bar:
@@ -114,18 +114,22 @@ class ReplayJob:
         self._report()
         account.raise_problems()
 
-    def _open(self, stack: ExitStack, scratch: sqlite3.Connection, replay: Replay) -> None:
+    def _open(
+        self, stack: ExitStack, scratch: sqlite3.Connection, replay: Replay, reading: Reading
+    ) -> None:
         outputs, engine = self._outputs, replay.engine
         versions = Versions(engine.model.version, engine.tagger.lexicon.version)
         if outputs.output is not None:
-            self._file = VerdictFile(outputs.output, Csv() if outputs.csv else JsonLines())
+            form = Csv(reading.keep_column) if outputs.csv else JsonLines()
+            self._file = VerdictFile(outputs.output, form)
             stack.callback(self._file.close)
             if outputs.resume:
                 self._file.resume(scratch, versions)
         if outputs.db is not None:
             store = Store.open(outputs.db, keep_forever=True, timeout=_LOCK_SECONDS)
             self._store = stack.enter_context(store)
-            latest = "SELECT model_version, lexicon_version FROM verdicts ORDER BY seq DESC LIMIT 1"
+            latest = """SELECT model_version, lexicon_version FROM verdicts WHERE NOT erased
+                ORDER BY seq DESC LIMIT 1"""
             for found in store.query(latest) if outputs.resume else ():
                 check_versions(outputs.db, Versions(*found), versions)
             store.note_calibration(engine.model.version, engine.model.calibration)
@@ -175,6 +179,8 @@ class ReplayJob:
                     history.add(verdicts)
         while store is not None and store.purge_search():
             pass
+        if store is not None:
+            store.tidy()
         if self._grader is not None:
             self._grader.finish()
         if self._file is not None and not account.problems:
@@ -259,7 +265,10 @@ def _grader(settings: SecondReader | None, outputs: Outputs) -> Grader | None:
 
 def _is_news(post: Post, stored: Verdict | None) -> bool:
     rank = version_rank(post.status == "deleted", post.edited and post.edited // 1)
-    return stored is None or rank > rank_of(stored) or (post.erased and stored.text != "")
+    if stored is None or rank > rank_of(stored):
+        return True
+    more_columns = post.columns and not post.columns.keys() <= stored.columns.keys()
+    return stored.text != "" and bool(post.erased or more_columns)
 
 
 def _say(message: str) -> None:

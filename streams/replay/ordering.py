@@ -21,6 +21,7 @@ from deadpan.streams.replay.survey import Key, Run, Survey, key_of
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.arrivals import read_arrivals
 from deadpan.streams.sources.files import Paths, find_files
+from deadpan.streams.sources.kept_columns import check_kept_columns
 from deadpan.streams.sources.scratch import scratch_database
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -55,6 +56,7 @@ class Timeline:
         filters: Filters,
         on_bytes: Callable[[int], object] = int,
     ) -> None:
+        check_kept_columns(files, reading)
         self._execute = database.execute
         self._reading = reading
         self.filters = filters

@@ -32,7 +32,7 @@ def check_versions(path: Path, found: Versions, wanted: Versions) -> None:
         raise DeadpanError(
             f"{path} was written with model {found.model} and lexicon {found.lexicon}, not "
             f"{wanted.model} and {wanted.lexicon}. Resume with the same --model and --lexicon, "
-            "or write to a new file."
+            "or write to a new file. `deadpan rescore` brings a database up to date."
         )
 
 

@@ -21,6 +21,9 @@ from msgspec import msgpack
 
 from deadpan.engine import Engine
 from deadpan.errors import DeadpanError
+from deadpan.models.sarcasm import load_model
+from deadpan.models.xphemisms.lexicon import Lexicon
+from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.records import Conversation, Verdict
 from deadpan.settings.scoring import Scoring
 from deadpan.streams.pipeline.scoring import Judge
@@ -50,7 +53,9 @@ def judge_batches(
         judge = stack.enter_context(closing(_judge(engine)))
         helpers = None
         if workers > 1:
-            helpers = stack.enter_context(closing(_Helpers(scoring, workers - 1)))
+            helpers = stack.enter_context(
+                closing(_Helpers(scoring.model, engine.tagger.lexicon, workers - 1))
+            )
         pending: deque[tuple[list[Conversation], _Result]] = deque()
         try:
             for batch in batches:
@@ -70,8 +75,8 @@ def judge_batches(
 
 
 class _Helpers:
-    def __init__(self, scoring: Scoring, count: int) -> None:
-        self._scoring = scoring
+    def __init__(self, model: str, lexicon: Lexicon, count: int) -> None:
+        self._engine = model, lexicon.to_bytes()
         self._room = count * _BATCHES_IN_HAND
         self._in_hand: list[Future[bytes]] = []
         self._pool = loky.ProcessPoolExecutor(
@@ -90,7 +95,7 @@ class _Helpers:
         return len(self._in_hand) < self._room and all(each.done() for each in self._loading)
 
     def submit(self, batch: list[Conversation]) -> Future[bytes]:
-        self._in_hand.append(self._pool.submit(_score, self._scoring, msgpack.encode(batch)))
+        self._in_hand.append(self._pool.submit(_score, *self._engine, msgpack.encode(batch)))
         return self._in_hand[-1]
 
     def close(self) -> None:
@@ -114,13 +119,13 @@ def _judge(engine: Engine) -> Judge:
 
 
 @cache
-def _helpers_judge(scoring: Scoring) -> Judge:
-    return _judge(Engine.load(scoring))
+def _helpers_judge(model: str, lexicon: bytes) -> Judge:
+    return _judge(Engine(load_model(model), Tagger(Lexicon.from_bytes(lexicon))))
 
 
-def _score(scoring: Scoring, batch: bytes) -> bytes:
+def _score(model: str, lexicon: bytes, batch: bytes) -> bytes:
     conversations = msgpack.decode(batch, type=list[Conversation])
-    return msgpack.encode(_helpers_judge(scoring).judge(conversations))
+    return msgpack.encode(_helpers_judge(model, lexicon).judge(conversations))
 
 
 def _end_with(parent: int) -> None:

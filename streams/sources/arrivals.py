@@ -26,6 +26,7 @@ from deadpan.streams.formats.detect import (
 from deadpan.streams.formats.evidence import SAMPLE_ROWS
 from deadpan.streams.formats.feed import Position
 from deadpan.streams.formats.framing import JsonFrames
+from deadpan.streams.formats.kept import having_columns
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.parsing import parse_json
 from deadpan.streams.formats.shapes import UNRECOGNISED, decode_value
@@ -85,7 +86,10 @@ def read_feed(
     identical = identical or IdenticalRows()
     if file is None and feed.rereadable:
         file = file_number(feed.path)
-    for records in _decode_feed(feed, reading, start):
+    decoded = _decode_feed(feed, reading, start)
+    if reading.keep_column and not feed.rereadable:  # Files are looked into beforehand.
+        decoded = having_columns(decoded, reading.keep_column, feed.name)
+    for records in decoded:
         yield [_in_file(each, file) for each in identical.distinct(records, feed.offset, earlier)]
 
 

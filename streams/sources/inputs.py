@@ -5,6 +5,7 @@ from pathlib import Path
 
 from deadpan.settings.reading import Reading
 from deadpan.streams.sources.following import FollowedFiles
+from deadpan.streams.sources.kept_columns import check_kept_columns
 from deadpan.streams.sources.pipes import Pipe, is_pipe
 from deadpan.streams.sources.source import Arrivals, Source
 from deadpan.streams.sources.spool import Spool
@@ -27,6 +28,7 @@ def open_source(
     feeders: Sequence[Feeder] = (),
 ) -> Source:
     """What an earlier run left in the spool comes too. Raises `DeadpanError` for a missing file."""
+    check_kept_columns(paths, reading)
     spooled = Spooled([*(Pipe(path, reading) for path in paths if is_pipe(path)), *feeders], spool)
     if files := [path for path in paths if not is_pipe(path)]:
         return _Together(spooled, FollowedFiles(files, reading, follow=follow))

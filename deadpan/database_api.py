@@ -1,0 +1,95 @@
+"""`serve` and `rescore`: what is done with a database after its posts have been read."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from deadpan.errors import DeadpanError
+from deadpan.settings.scoring import Scoring
+from deadpan.settings.web import Web
+from deadpan.store.existing import database_at, open_existing
+
+if TYPE_CHECKING:
+    from deadpan.models.xphemisms.lexicon import Lexicon
+    from deadpan.streams.replay.rescoring import Rescored
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def serve(
+    database: PathLike, *, host: str = "127.0.0.1", port: int = 0, token: str | None = None
+) -> Iterator[str]:
+    """Serve the page on a database until the block ends, and yield its address.
+
+    Port 0 takes a free one. Any host but loopback needs a `token`.
+    """
+    from prometheus_client import CollectorRegistry
+
+    from deadpan.web import server
+
+    path = database_at(Path(database))
+    open_existing(path, read_only=True).close()
+
+    def problems() -> list[str]:
+        return [] if path.is_file() else [f"{path} is gone"]
+
+    settings = Web(host, port, token)
+    with server.serve(
+        settings, registry=CollectorRegistry(), health=problems, database=path
+    ) as url:
+        yield url
+
+
+def rescore(
+    database: PathLike,
+    *,
+    model: PathLike = "default",
+    lexicon: PathLike | Iterable[PathLike] = (),
+    data_dir: PathLike | None = None,
+    workers: int | None = 1,
+    progress: bool | None = False,
+) -> "Rescored":
+    """Bring stored verdicts up to a model and a lexicon, and return the counts.
+
+    A daemon's database is tagged with the daemon's reviewed lexicon, which is looked for in
+    `data_dir` and beside the database. `progress=None` shows a bar on a terminal.
+    """
+    from tqdm import tqdm
+
+    from deadpan.engine import Engine
+    from deadpan.models.sarcasm import load_model
+    from deadpan.models.xphemisms.tagger import Tagger
+    from deadpan.streams.replay.rescoring import Rescoring
+
+    path = database_at(Path(database))
+    files = (lexicon,) if isinstance(lexicon, str | os.PathLike) else lexicon
+    scoring = Scoring(os.fspath(model), tuple(map(Path, files)))
+    with open_existing(path, read_only=False) as store:
+        tagger = Tagger(_lexicon_for(path, scoring.lexicon, data_dir))
+        job = Rescoring(store, Engine(load_model(scoring.model), tagger), scoring)
+        hide = None if progress is None else not progress
+        with tqdm(
+            desc="Rescoring", total=job.outdated, unit=" posts", unit_scale=True, disable=hide
+        ) as bar:
+            return job.run(workers, bar.update)
+
+
+def _lexicon_for(database: Path, files: tuple[Path, ...], data_dir: PathLike | None) -> "Lexicon":
+    """Without its daemon's accepted phrases, a database would lose their tags."""
+    from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
+    from deadpan.models.xphemisms.lexicon import Lexicon
+    from deadpan.settings.daemon import Data
+
+    if data_dir is not None:
+        if not (named := Path(data_dir) / FILE_NAME).is_file():
+            raise DeadpanError(f"{data_dir} is no daemon's folder: it has no {FILE_NAME}.")
+        return LexiconDatabase(named, files or None).lexicon()
+    for folder in (database.parent, Data().data_dir):
+        if (found := folder / FILE_NAME).is_file():
+            owners = (database_at(folder), LexiconDatabase(found).verdicts_path())
+            if any(each and each.resolve() == database.resolve() for each in owners):
+                return LexiconDatabase(found, files or None).lexicon()
+    return Lexicon.load(files)
