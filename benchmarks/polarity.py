@@ -14,7 +14,7 @@ import click
 import numpy as np
 from sklearn.metrics import precision_recall_fscore_support
 
-from deadpan.models.polarity import Lexicon, read_contrast, shipped_lexicon
+from deadpan.models.polarity import Valences, read_contrast, shipped_lexicon
 from deadpan.models.polarity.lexicon import vader_strengths
 from deadpan.models.sarcasm import load_model
 from deadpan.models.text.preparation import prepare
@@ -33,7 +33,7 @@ def classifiers(texts: list[str], model: str) -> dict[str, list[float]]:
     lexicon = shipped_lexicon()
     evaluative = [term for term, (_, role) in lexicon.terms.items() if role == "evaluative"]
     prepared = [prepare(text) for text in texts]
-    unlearned = Lexicon(evaluative, {})
+    unlearned = Valences(evaluative, {})
     plain = [read_contrast(text, unlearned).polarity for text in prepared]
     learned = [read_contrast(text, lexicon).polarity for text in prepared]
     judged = load_model(model).judge([Exchange(text, source="twitter") for text in texts])

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from deadpan.models.polarity.lexicon import Lexicon, Role
+from deadpan.models.polarity.lexicon import Role, Valences
 from deadpan.records import Polarity
 
 MAX_STRENGTH = 4
@@ -61,7 +61,7 @@ class Contrast(NamedTuple):
         return negative / whole, neutral / whole, positive / whole, total / math.sqrt(total**2 + 15)
 
 
-def read_contrast(prepared: str, lexicon: Lexicon) -> Contrast:
+def read_contrast(prepared: str, lexicon: Valences) -> Contrast:
     """Measure a text that `deadpan.models.text.preparation.prepare` returned.
 
     As in the paper, literal polarity is the strongest positive plus the strongest negative, over 4,
@@ -93,7 +93,7 @@ def read_contrast(prepared: str, lexicon: Lexicon) -> Contrast:
     return Contrast(Polarity(*values), cues, sides, len(tokens))
 
 
-def _cues(tokens: list[str], lexicon: Lexicon) -> list[Cue]:
+def _cues(tokens: list[str], lexicon: Valences) -> list[Cue]:
     terms, openers = lexicon.terms, lexicon.pair_openers
     cues = []
     clause, negation, resume = 0, None, 0

@@ -25,7 +25,7 @@ _EMOJI = dict.fromkeys("😀😃😄😁😊☺🙂😍🥰😘❤♥💕💖�
 )
 
 
-class Lexicon:
+class Valences:
     """Terms of one or two lower-case tokens, with strengths from -4 to 4 and their roles."""
 
     def __init__(self, evaluative: Iterable[str], situations: Mapping[str, float]) -> None:
@@ -53,10 +53,10 @@ def vader_strengths() -> dict[str, float]:
 
 
 @cache
-def shipped_lexicon() -> Lexicon:
+def shipped_lexicon() -> Valences:
     """The lexicons that `python -m deadpan.models.training.polarity.learning` wrote."""
     situations = (row.split("\t") for row in _rows(SITUATIONS_FILE))
-    return Lexicon(_rows(EVALUATIVE_FILE), {term: float(value) for term, value in situations})
+    return Valences(_rows(EVALUATIVE_FILE), {term: float(value) for term, value in situations})
 
 
 def _rows(path: Path) -> list[str]:

@@ -18,7 +18,7 @@ FORMAT = 2
 _Tokens = Annotated[int, Meta(ge=0)]
 
 
-class Reading(Struct, frozen=True, forbid_unknown_fields=True):
+class MemberOptions(Struct, frozen=True, forbid_unknown_fields=True):
     """How the members read a post. A recipe's `[reading]` table."""
 
     #: Run spaCy's tagger and VADER on every post, in place of their quick approximations.
@@ -62,7 +62,7 @@ class Manifest(Struct, frozen=True):
     #: Turns the first stage's log-odds into a probability at even odds.
     first_stage: Logistic
     stages: tuple[Stage, ...] = ()
-    reading: Reading = Reading()
+    reading: MemberOptions = MemberOptions()
     #: Whether its stages have learned sentiment. If not, `intended` follows the polarity rules.
     sentiment: bool = False
     #: Whether an `adapter` has the last word.

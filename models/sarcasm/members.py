@@ -6,7 +6,7 @@ import numpy as np
 
 from deadpan.models.sarcasm.batch import Batch, Floats, Opinions
 from deadpan.models.sarcasm.encoder import ENCODER, JUDGE, Encoder
-from deadpan.models.sarcasm.manifest import Reading, Window
+from deadpan.models.sarcasm.manifest import MemberOptions, Window
 from deadpan.models.sarcasm.networks import Network, gather_inputs, read_vocabulary
 from deadpan.models.sarcasm.svm import Svm
 
@@ -18,7 +18,7 @@ MEMBERS = ("lstm", "cnn_lstm", "svm", "mlp")
 class Ensemble:
     """The small encoder, and the paper's LSTM, CNN-LSTM, SVM and MLP."""
 
-    def __init__(self, folder: Path, reading: Reading, window: Window) -> None:
+    def __init__(self, folder: Path, reading: MemberOptions, window: Window) -> None:
         self._reading = reading
         self._encoder = Encoder(folder, ENCODER, window)
         self._vocabulary = read_vocabulary(folder)
@@ -32,20 +32,22 @@ class Ensemble:
         return own._replace(logits=logits | {"svm": self._svm.logits(batch)} | own.logits)
 
 
-class Judge:
-    """The large encoder."""
+class LargeEncoder:
+    """The judge."""
 
-    def __init__(self, folder: Path, reading: Reading, window: Window) -> None:
+    def __init__(self, folder: Path, reading: MemberOptions, window: Window) -> None:
         self._encoder = Encoder(folder, JUDGE, window)
 
     def read(self, batch: Batch) -> Opinions:
         return Opinions.of(JUDGE, self._encoder.read(batch)[1])
 
 
-READERS: dict[str, type[Ensemble | Judge]] = {"ensemble": Ensemble, "judge": Judge}
+READERS: dict[str, type[Ensemble | LargeEncoder]] = {"ensemble": Ensemble, "judge": LargeEncoder}
 
 
-def read_sentences(encoder: Encoder, batch: Batch, reading: Reading) -> tuple[Floats, Opinions]:
+def read_sentences(
+    encoder: Encoder, batch: Batch, reading: MemberOptions
+) -> tuple[Floats, Opinions]:
     """The MLP's input, and the encoder's own opinions if it was trained to have any."""
     sentence, *outputs = encoder.read(batch)
     if reading.encode_context:

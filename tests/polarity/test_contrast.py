@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
-from deadpan.models.polarity import Lexicon, read_contrast, shipped_lexicon
+from deadpan.models.polarity import Valences, read_contrast, shipped_lexicon
 from deadpan.models.text.preparation import prepare
 from deadpan.records import Polarity
 
-LEXICON = Lexicon(["love", "hate", "great"], {"homework": -2.0, "night shift": -1.0})
+LEXICON = Valences(["love", "hate", "great"], {"homework": -2.0, "night shift": -1.0})
 
 
 def contrast(text, lexicon=LEXICON):

@@ -24,7 +24,7 @@ from deadpan.models.polarity.lexicon import (
     EVALUATIVE_FILE,
     FILLERS,
     SITUATIONS_FILE,
-    Lexicon,
+    Valences,
     vader_strengths,
 )
 from deadpan.models.text.preparation import prepare
@@ -126,7 +126,7 @@ def _rows(data: Path, names: Iterable[str]) -> Iterator[dict[str, Any]]:
             yield from map(json.loads, lines)
 
 
-def _evaluation(prepared: str, lexicon: Lexicon) -> bool | None:
+def _evaluation(prepared: str, lexicon: Valences) -> bool | None:
     """Whether a text's evaluations are positive, or None if it has none or both kinds."""
     signs = {
         cue.strength > 0
@@ -137,7 +137,7 @@ def _evaluation(prepared: str, lexicon: Lexicon) -> bool | None:
 
 
 def witnesses(
-    data: Path, lexicon: Lexicon
+    data: Path, lexicon: Valences
 ) -> tuple[list[tuple[str, bool]], list[tuple[str, bool]]]:
     """The posts that `learn_situations` takes, less any that the comparison is made on."""
     excluded = {prepare(row["text"]) for row in _rows(data, [_EXCLUDED])}
@@ -177,7 +177,7 @@ def main(data: Path, wordnet_folder: Path) -> None:
     """Rewrite the shipped polarity lexicons."""
     wordnet = WordNet(wordnet_folder)
     evaluative = evaluative_words(wordnet)
-    situations = learn_situations(*witnesses(data, Lexicon(evaluative, {})), wordnet)
+    situations = learn_situations(*witnesses(data, Valences(evaluative, {})), wordnet)
     origin = "# Written by Deadpan's polarity training, with WordNet 3.0: see WORDNET-LICENSE."
     EVALUATIVE_FILE.write_text("\n".join([origin, *evaluative, ""]), encoding="utf-8")
     rows = [f"{term}\t{strength}" for term, strength in sorted(situations.items())]

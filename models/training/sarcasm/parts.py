@@ -12,7 +12,7 @@ from deadpan.models.sarcasm import first_stage, svm
 from deadpan.models.sarcasm.batch import SARCASM, Batch, Floats
 from deadpan.models.sarcasm.encoder import ENCODER, JUDGE, Encoder
 from deadpan.models.sarcasm.manifest import Window
-from deadpan.models.sarcasm.members import Judge, read_sentences
+from deadpan.models.sarcasm.members import LargeEncoder, read_sentences
 from deadpan.models.sarcasm.networks import (
     VOCABULARY_FILE,
     Inputs,
@@ -106,7 +106,7 @@ class Parts:
             first = first_stage.FirstStage(part, reading.by_source)
             return lambda batch: first.read(batch)[1].logits
         if name == JUDGE:
-            judge = Judge(part, reading, self.window(JUDGE))
+            judge = LargeEncoder(part, reading, self.window(JUDGE))
             return lambda batch: judge.read(batch).logits
         if name == ENCODER:
             return self._encode

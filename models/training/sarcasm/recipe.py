@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from deadpan.errors import DeadpanError
-from deadpan.models.sarcasm.manifest import Reading
+from deadpan.models.sarcasm.manifest import MemberOptions
 
 RECIPES = Path(__file__).parent / "recipes"
 SHIPPED_RECIPES = ("default", "fast", "figlang", "paper")
@@ -174,7 +174,7 @@ class Recipe(Section, frozen=True):
     precision: _Share | None = None
     false_alarm_rate: _Share = 0.05
     vocabulary_size: _Count = 20000
-    reading: Reading = Reading()
+    reading: MemberOptions = MemberOptions()
     first_stage: Bags = Bags()
     svm: Linear = Linear()
     lstm: Neural = Neural()
