@@ -15,7 +15,7 @@ from deadpan.records import SENTIMENTS, Polarity, Xphemism, sentiment_of
 from deadpan.store import Store
 from deadpan.store.schema import WIDTHS
 from deadpan.web import extent, listing
-from deadpan.web.charts import Scale, TimeAxis
+from deadpan.web.charts import Scale, Series, TimeAxis
 from deadpan.web.overview import overview
 from deadpan.web.periods import DAY, Window, pieces
 from deadpan.web.posts import highlight, shown
@@ -239,3 +239,35 @@ def test_a_long_post_is_cut_to_the_tag_that_was_asked_for(store):
     (post,) = shown(store, [1], Selection(topic="death"))
     assert [piece.text for piece in post.excerpt if piece.tag] == ["passed away"]
     assert sum(len(piece.text) for piece in post.excerpt) < 500
+
+
+def test_a_phrase_is_found_in_any_inflection_and_a_source_in_any_case(store):
+    store.add([verdict("a", TEXT, tags=[tag(TEXT, "passed away", "death", phrase="pass away")])])
+    typed = Selection.parse({"phrase": "Passed away", "source": "Reddit", "topic": "Death"})
+    assert figures(store, typed)[0].total.scored == 1
+
+
+def test_recent_posts_are_no_strays_beside_an_archive(store):
+    archive = [verdict(str(n), at=NOON + n) for n in range(2000)]
+    store.add([*archive, verdict("undated", at=None), verdict("epoch", at=0)])
+    assert figures(store)[0].total.posts == 2000
+    store.add([verdict(f"new{n}", at=2e9 - 60) for n in range(5)])
+    assert figures(store)[0].total.posts == 5
+    for selection in (Selection("all"), Selection("all", source="reddit", community="office")):
+        found, _ = figures(store, selection)
+        assert found.total.posts == 2006
+        assert extent.outside(store, selection, found.window)[0] == 1
+
+
+def test_a_community_that_causes_a_spike_is_in_that_hours_panel(store):
+    steady = [verdict(str(n), community=f"c{n % 40}", at=NOON - 7200) for n in range(1600)]
+    store.add([*steady, *(verdict(f"s{n}", community="spike") for n in range(25))])
+    found, _ = figures(store, Selection(start=NOON, end=NOON + 3600))
+    assert [community.name for community in found.communities] == ["spike"]
+
+
+def test_a_period_with_few_posts_is_drawn_apart_and_sets_no_scale():
+    series = Series.of([0.03, 0.67, None, 0.04], [400, 3, 0, 300])
+    assert series == ([0.03, None, None, 0.04], [None, 0.67, None, None])
+    assert Scale.reaching(series.scaling, 0.04).top == 0.04
+    assert Series.of([0.5], [2]).scaling == [0.5]
