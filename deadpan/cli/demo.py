@@ -1,16 +1,19 @@
 """`deadpan demo`."""
 
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
 
 import click
 
 from deadpan.cli.options import with_settings
+from deadpan.errors import DeadpanError
+from deadpan.paths import state_folder
 from deadpan.settings.daemon import Daemon, Data
 from deadpan.settings.discovery import Discovery
 from deadpan.settings.scoring import Scoring
+from deadpan.settings.tracking import Tracked
 from deadpan.settings.web import Web
 
 #: The demo begins with a past, so that the charts and the review queue have something to show.
@@ -33,11 +36,11 @@ _QUEUE_ABOVE = 0.7
     "--data-dir",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="FOLDER",
-    help="Keep the demo's data here. Without it, nothing is kept.",
+    help="Keep the demo's data here. Without it, only your labels are kept.",
 )
 @click.option("--quiet", is_flag=True, help="Do not print verdicts as they arrive.")
-@with_settings(Web, Scoring)
-def demo(rate: float, data_dir: Path | None, quiet: bool, web: Web, scoring: Scoring) -> None:
+@with_settings(Tracked, Web, Scoring)
+def demo(rate: float, data_dir: Path | None, quiet: bool, tracked: Tracked, web: Web, scoring: Scoring) -> None:
     """Run the daemon on a stream of made-up conversations, until Ctrl-C."""
     from tempfile import TemporaryDirectory
 
@@ -47,6 +50,7 @@ def demo(rate: float, data_dir: Path | None, quiet: bool, web: Web, scoring: Sco
     from deadpan.streams.sources.inputs import spool_beside
     from deadpan.streams.sources.sample import COMMUNITIES, Sample, live_dates
     from deadpan.streams.sources.spooled import Generated, Spooled
+    from deadpan.tracks.matching import Tracks
 
     def announce(url: str) -> None:
         click.echo(f"The page:  {url}/\nMetrics:   {url}/metrics\nCtrl-C stops the demo.\n")
@@ -58,6 +62,20 @@ def demo(rate: float, data_dir: Path | None, quiet: bool, web: Web, scoring: Sco
         folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="deadpan-demo-")))
         daemon = Daemon(watch=COMMUNITIES, log_level="error")
         discovery = Discovery(discovery_minutes=_DISCOVERY_MINUTES, queue_above=_QUEUE_ABOVE)
-        process = Process(Data(folder), daemon, web, scoring, discovery, announce)
+        tracks = Tracks.from_flags(tracked.track)
+        process = Process(Data(folder), daemon, web, scoring, discovery, announce, tracks=tracks)
+        if data_dir is None:
+            stack.callback(_keep_labels, process.database)
         source = Spooled([Generated(records)], spool_beside(process.database))
         run_embedded(process, source, None if quiet else print_verdicts)
+
+
+def _keep_labels(database: Path) -> None:
+    """They are a person's work, and their folder is about to go."""
+    from deadpan.web.pages import Pages
+
+    with suppress(DeadpanError):  # It was stopped before it had stored anything.
+        if labels := Pages(database, None).labels():
+            path = state_folder() / time.strftime("demo-%Y%m%d-%H%M%S.feedback.jsonl")
+            path.write_bytes(labels)
+            click.echo(f"Your labels are in {path}")

@@ -135,6 +135,39 @@ def talk() -> Dashboard:
     return made
 
 
+def tracks() -> Dashboard:
+    """A line for each track. Like `talk`, it also shows backfilled history."""
+    point = (
+        "/arrived?to=${__value.time}&last=${window}&source=${source:percentencode}"
+        "&track=${__field.labels.track:percentencode}"
+    )
+
+    def count(metric: str, where: str = "", function: str = "increase") -> str:
+        labels = ", ".join(filter(None, ['track=~"$track", source=~"$source"', where]))
+        return f"sum by (track) ({function}(deadpan_track_{metric}_total{{{labels}}}[$window]))"
+
+    def share(metric: str, where: str = "") -> str:
+        return f"{count(metric, where)} / ({count('posts')} > 0)"
+
+    charts = [
+        ("Posts", f"60 * {count('posts', function='rate')}", "suffix: a minute", "show=all"),
+        ("Flagged as sarcastic", share("flagged"), "percentunit", "show=sarcasm"),
+    ]
+    for name in ("negative", "positive"):
+        query = share("posts", f'sentiment="{name}"')
+        charts.append((f"{name.capitalize()} in meaning", query, "percentunit", f"sentiment={name}"))
+    for kind in ("euphemism", "dysphemism"):
+        query = "1000 * " + share("xphemisms", f'kind="{kind}"')
+        charts.append((f"{kind.capitalize()}s in 1,000 posts", query, "short", f"kind={kind}"))
+    made = board("deadpan-tracks", "Deadpan: tracks", "now-6h")
+    for variable in (choice("track", "track_posts"), choice("source", "track_posts"), window()):
+        made.with_variable(variable)
+    for title, query, unit, posts in charts:
+        about = "Of scored posts, uncorrected. Click a point for the posts behind it."
+        made.with_panel(chart(title, {"{{track}}": query}, unit, about, f"{point}&{posts}"))
+    return made
+
+
 def _rate(metric: str, by: str = "") -> str:
     return f"sum by ({by}) (rate(deadpan_{metric}[$__rate_interval]))"
 
@@ -179,6 +212,7 @@ def health() -> Dashboard:
                 "Records without a verdict",
                 {
                     "rejects": _rate("rejects_total"),
+                    "in no track": _rate("untracked_posts_total"),
                     "repeats": _rate("repeats_total"),
                     "notices: {{kind}}": _rate("notices_total", "kind"),
                 },
@@ -276,7 +310,7 @@ def health() -> Dashboard:
 def dashboards() -> dict[str, str]:
     """Each file's name and content."""
     files = {}
-    for name, builder in (("talk.json", talk()), ("health.json", health())):
+    for name, builder in (("talk.json", talk()), ("tracks.json", tracks()), ("health.json", health())):
         built = builder.build()
         for number, panel in enumerate(built.panels or [], 1):
             panel.id_val = number

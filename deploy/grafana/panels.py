@@ -17,7 +17,7 @@ Queries = Mapping[str, str]
 
 
 def board(uid: str, title: str, since: str) -> dashboard.Dashboard:
-    """A dashboard with links to the other one and to the page."""
+    """A dashboard with links to the others and to the page."""
     link = model.DashboardLinkType
     return (
         dashboard.Dashboard(title)
@@ -44,13 +44,13 @@ def board(uid: str, title: str, since: str) -> dashboard.Dashboard:
     )
 
 
-def choice(label: str) -> dashboard.QueryVariable:
+def choice(label: str, metric: str = "posts") -> dashboard.QueryVariable:
     """A variable that chooses among a label's values, all of them at first."""
     return (
         dashboard.QueryVariable(label)
         .label(label.capitalize())
         .datasource(PROMETHEUS)
-        .query(f"label_values(deadpan_posts_total, {label})")
+        .query(f"label_values(deadpan_{metric}_total, {label})")
         .refresh(model.VariableRefresh.ON_TIME_RANGE_CHANGED)
         .include_all(True)
         .all_value(".*")

@@ -27,6 +27,28 @@ groups:
           summary: "Harsh talk of {{ $labels.topic }} is up."
           action: Read the posts. If one phrase is being tagged wrongly, mute it.
 
+      - alert: DeadpanTrackVolumeSpike
+        expr: |
+          track:deadpan_posts:increase15m >= 20
+          > 2.5 * track:deadpan_posts:expected15m
+          > track:deadpan_posts:expected15m + 4 * sqrt(track:deadpan_posts:expected15m)
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "The track {{ $labels.track }} has many more posts than usual."
+          action: Click the spike on the dashboard of tracks, and read the posts.
+
+      - alert: DeadpanTrackShareSpike
+        expr: |
+          track_signal:deadpan_posts:increase15m >= 10
+          > 1.5 * track_signal:deadpan_posts:expected15m
+          > track_signal:deadpan_posts:expected15m + 4 * sqrt(track_signal:deadpan_posts:expected15m)
+        for: 5m
+        labels: {severity: info}
+        annotations:
+          summary: "In the track {{ $labels.track }}, {{ $labels.signal }} is up."
+          action: Click the spike on the dashboard of tracks, and read the posts.
+
       - alert: DeadpanScoreDrift
         expr: source:deadpan_sarcasm_score:distance1h > 0.15
         for: 1h
@@ -89,7 +111,10 @@ groups:
       - alert: DeadpanRejects
         expr: |
           sum(increase(deadpan_rejects_total[15m])) >= 10
-          > 0.05 * (sum(increase(deadpan_posts_total[15m])) or vector(0))
+          > 0.05 * (
+            (sum(increase(deadpan_posts_total[15m])) or vector(0))
+            + (sum(increase(deadpan_untracked_posts_total[15m])) or vector(0))
+          )
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -66,6 +66,47 @@ groups:
             / (sum(increase(deadpan_posts_total{status="scored"}[1d] offset 1h)) >= 1000)
           )
 
+  # The same for each track. A track is smaller than a source, so its baseline needs only 200 posts.
+  - name: deadpan-track-spikes
+    rules:
+      - record: track:deadpan_posts:increase15m
+        expr: sum by (track) (increase(deadpan_track_posts_total[15m]))
+
+      - record: track:deadpan_posts:increase1d_offset1h
+        expr: sum by (track) (increase(deadpan_track_posts_total[1d] offset 1h)) >= 200
+
+      # Of the last six hours rather than the day, since volume follows the time of day.
+      - record: track:deadpan_posts:expected15m
+        expr: |
+          avg_over_time(track:deadpan_posts:increase15m[6h] offset 1h)
+          and track:deadpan_posts:increase1d_offset1h
+
+      - record: track_signal:deadpan_posts:increase15m
+        expr: sum by (track) (increase(deadpan_track_flagged_total[15m]))
+        labels: {signal: sarcasm}
+      - record: track_signal:deadpan_posts:increase15m
+        expr: sum by (track) (increase(deadpan_track_posts_total{sentiment="negative"}[15m]))
+        labels: {signal: negativity}
+      - record: track_signal:deadpan_posts:increase15m
+        expr: sum by (track) (increase(deadpan_track_xphemisms_total{kind="dysphemism"}[15m]))
+        labels: {signal: dysphemism}
+
+      - record: track_signal:deadpan_posts:expected15m
+        expr: |
+          (sum by (track) (increase(deadpan_track_flagged_total[1d] offset 1h)) + 1)
+          / track:deadpan_posts:increase1d_offset1h * track:deadpan_posts:increase15m
+        labels: {signal: sarcasm}
+      - record: track_signal:deadpan_posts:expected15m
+        expr: |
+          (sum by (track) (increase(deadpan_track_posts_total{sentiment="negative"}[1d] offset 1h)) + 1)
+          / track:deadpan_posts:increase1d_offset1h * track:deadpan_posts:increase15m
+        labels: {signal: negativity}
+      - record: track_signal:deadpan_posts:expected15m
+        expr: |
+          (sum by (track) (increase(deadpan_track_xphemisms_total{kind="dysphemism"}[1d] offset 1h)) + 1)
+          / track:deadpan_posts:increase1d_offset1h * track:deadpan_posts:increase15m
+        labels: {signal: dysphemism}
+
   - name: deadpan-drift
     # It reads a week of samples.
     interval: 2m

@@ -46,6 +46,35 @@ tests:
         eval_time: 10m
         exp_samples: [{labels: '{topic="death", kind="dysphemism"}', value: 0.01}]
 
+  - name: one track grows fourfold, and another turns negative
+    interval: 1m
+    input_series:
+      - series: deadpan_track_posts_total{track="loud", sentiment="neutral"}
+        values: 0+4x240 976+16x30
+      - series: deadpan_track_posts_total{track="loud", sentiment="negative"}
+        values: 0+1x240 244+4x30
+      - series: deadpan_track_posts_total{track="sour", sentiment="neutral"}
+        values: 0+4x240 961+1x30
+      - series: deadpan_track_posts_total{track="sour", sentiment="negative"}
+        values: 0+1x240 244+4x30
+    alert_rule_test:
+      - {eval_time: 240m, alertname: DeadpanTrackVolumeSpike, exp_alerts: []}
+      - {eval_time: 240m, alertname: DeadpanTrackShareSpike, exp_alerts: []}
+      - eval_time: 265m
+        alertname: DeadpanTrackVolumeSpike
+        exp_alerts:
+          - exp_labels: {severity: info, track: loud}
+            exp_annotations:
+              summary: The track loud has many more posts than usual.
+              action: Click the spike on the dashboard of tracks, and read the posts.
+      - eval_time: 265m
+        alertname: DeadpanTrackShareSpike
+        exp_alerts:
+          - exp_labels: {severity: info, track: sour, signal: negativity}
+            exp_annotations:
+              summary: In the track sour, negativity is up.
+              action: Click the spike on the dashboard of tracks, and read the posts.
+
   - name: sarcasm trebles
     interval: 1m
     input_series:

@@ -82,8 +82,8 @@ def panels(name):
 
 
 def filled(query, window="10m", whole="1h"):
-    """A panel's query, with every source and community chosen."""
-    values = {"source": ".*", "community": ".*", "window": window}
+    """A panel's query, with every source, community and track chosen."""
+    values = {"source": ".*", "community": ".*", "track": ".*", "window": window}
     values |= {"__range": whole, "__rate_interval": window}
     return re.sub(r"\$(\w+)", lambda variable: values[variable[1]], query)
 

@@ -58,6 +58,7 @@ def watched(tmp_path_factory):
     """The embedded daemon on the sample stream, and a Prometheus that scrapes it."""
     folder = tmp_path_factory.mktemp("watched")
     arguments = ["demo", "--quiet", "--model", "fast", "--rate", "20"]
+    arguments += ["--track", "reddit=source:reddit", "--track", "tweets=source:twitter"]
     daemon = Daemon(folder / "data", *arguments, module="deadpan", env={"DEADPAN_TOKEN": TOKEN})
     try:
         url = daemon.until(lambda: re.search(r"(http://\S+)/metrics", daemon.log))[1]
@@ -71,7 +72,7 @@ def test_every_panel_and_rate_has_data(watched):
     _, server = watched
     rates = [rule["record"] for rule in rules("rules.yml") if rule["record"].endswith("rate5m")]
     # The one panel that needs a broker gets one in test_compose.py.
-    asked = [query for query in queries("talk", "health") if "lag_messages" not in query]
+    asked = [query for query in queries("talk", "tracks", "health") if "lag_messages" not in query]
     server.wait_for_data([*asked, *rates])
 
 
@@ -102,7 +103,7 @@ def test_every_link_leads_from_a_series_to_posts(watched):
     url, server = watched
     links = {
         link["url"]: filled(panel["targets"][0]["expr"])
-        for panel in panels("talk")
+        for panel in (*panels("talk"), *panels("tracks"))
         for link in panel["fieldConfig"]["defaults"].get("links", [])
     }
     assert len(links) >= 10

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.daemon.harness import ROOT, Daemon, tweet, tweet_deletion
-from tests.kafka.conftest import broker, either_site, mock_site, site  # noqa: F401
+from tests.kafka.conftest import broker, site  # noqa: F401
 from tests.live.conftest import service  # noqa: F401
 from tests.live.standins import Jetstream, X
 from tests.web.client import ask
@@ -46,6 +46,7 @@ def test_a_live_daemon_follows_its_tracks(service, tmp_path):  # noqa: F811
             daemon.until(lambda: rules(service) == wanted)
         else:
             service.delete(heard)
+            daemon.until(lambda: "marzipan" not in daemon.get("/?track=acme")[1])
         daemon.kill()
         daemon.start()
         daemon.until(lambda: daemon.events("Listening"))
@@ -66,10 +67,11 @@ def test_a_live_daemon_follows_its_tracks(service, tmp_path):  # noqa: F811
     assert (b"marzipan" in kept) == isinstance(service, X)
 
 
-def test_changes_and_removals_reach_separate_workers(either_site):  # noqa: F811
-    workers = [either_site.start("one", "--track", ACME, roles=["worker"])]
-    workers.append(either_site.start("two", roles=["worker"]))
-    recorder = either_site.start("recorder", roles=["recorder"])
+@pytest.mark.kafka
+def test_changes_and_removals_reach_separate_workers(site):  # noqa: F811
+    workers = [site.start("one", "--track", ACME, roles=["worker"])]
+    workers.append(site.start("two", roles=["worker"]))
+    recorder = site.start("recorder", roles=["recorder"])
 
     def adopted(*names):
         for daemon in (*workers, recorder):
@@ -78,20 +80,20 @@ def test_changes_and_removals_reach_separate_workers(either_site):  # noqa: F811
             )
 
     adopted("acme")
-    either_site.send([tweet(2, "Acme, of course.", 1), tweet(1, "The marzipan lift.")])
+    site.send([tweet(2, "Acme, of course.", 1), tweet(1, "The marzipan lift.")])
     recorder.until_stored(1)
     assert recorder.contexts() == {"2": (["1"], True)}
     recorder.until(lambda: "marzipan" in recorder.get("/?track=acme")[1])
 
     assert ask(f"{recorder.url}/tracks", {"name": "lifts", "query": "lift"}).status == 204
     adopted("acme", "lifts")
-    either_site.send([tweet(3, "Another lift."), tweet(4, "Stairs."), tweet_deletion(1)])
+    site.send([tweet(3, "Another lift."), tweet(4, "Stairs."), tweet_deletion(1)])
     recorder.until_stored(2)
     recorder.until(lambda: "marzipan" not in recorder.get("/?track=acme")[1])
     assert tracks_of(recorder) == {"2": ["acme"], "3": ["lifts"]}
 
     edited = {"id": "3", "source": "twitter", "text": "Stairs.", "edited_at": "2024-01-01T00:00Z"}
-    either_site.send([edited])
+    site.send([edited])
     recorder.until(lambda: tracks_of(recorder) == {"2": ["acme"]})
 
 
