@@ -96,6 +96,7 @@ class Embedded:
     def _take(self, source: Source, seconds: float) -> Arrivals:
         arrivals = source.take(BATCH_RECORDS, seconds)
         if arrivals.records:
+            self._judge.expect_work()
             self._behind_since = self._behind_since or arrivals.at
         # Before the bookmarks, which would forget them.
         for gap in arrivals.gaps:

@@ -40,7 +40,9 @@ _QUEUE_ABOVE = 0.7
 )
 @click.option("--quiet", is_flag=True, help="Do not print verdicts as they arrive.")
 @with_settings(Tracked, Web, Scoring)
-def demo(rate: float, data_dir: Path | None, quiet: bool, tracked: Tracked, web: Web, scoring: Scoring) -> None:
+def demo(
+    rate: float, data_dir: Path | None, quiet: bool, tracked: Tracked, web: Web, scoring: Scoring
+) -> None:
     """Run the daemon on a stream of made-up conversations, until Ctrl-C."""
     from tempfile import TemporaryDirectory
 

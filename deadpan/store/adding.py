@@ -69,6 +69,10 @@ class Addition:
                 new.append(verdict)
             elif supersedes(verdict, old.verdict):
                 replaced.append((old.seq, old.verdict, verdict))
+            elif _joins_tracks(verdict, old.verdict):
+                tracks = sorted({*verdict.tracks, *old.verdict.tracks})
+                verdict = replace(old.verdict, tracks=tracks)
+                replaced.append((old.seq, old.verdict, verdict))
             else:
                 self._add_columns(old, verdict)
                 continue
@@ -230,6 +234,12 @@ def _copies(references: References, dates: dict[PostKey, float | None]) -> list[
         authors = [author_name(turn.author)] if turn.author else accounts
         copies += [Copy(author, source, name, created=turn.created) for author in authors]
     return copies
+
+
+def _joins_tracks(verdict: Verdict, stored: Verdict) -> bool:
+    """Whether the same version has come again under other tracks, as from a second replay."""
+    same = (verdict.edited_at, verdict.text) == (stored.edited_at, stored.text)
+    return same and not set(verdict.tracks) <= set(stored.tracks)
 
 
 def _is_gone(gone: Gone, source: str, post_id: str) -> bool:

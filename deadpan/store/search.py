@@ -14,7 +14,7 @@ import msgspec
 
 from deadpan.store.rows import AMONG, as_json
 from deadpan.tracks.query import Query, Term, spell
-from deadpan.tracks.words import fold, words_of
+from deadpan.tracks.words import fold, tokens_of
 
 TABLES = (
     "CREATE VIRTUAL TABLE search USING fts5 (digests, content='', detail=none, tokenize=ascii)",
@@ -71,7 +71,7 @@ def expression(query: Query) -> str | None:
     """What MATCH needs to find all that a query may match. None if the index cannot narrow it."""
 
     def term(each: Term) -> str | bool:
-        return f"({' AND '.join(map(digest, each.words))})" if each.words else True
+        return f"({' AND '.join(map(digest, each.tokens))})" if each.tokens else True
 
     spelt = spell(query, term, " AND ")
     return spelt if isinstance(spelt, str) else None
@@ -94,7 +94,9 @@ def _texts(connection: Connection, which: str, parameter: object) -> list[tuple[
 
 
 def _write(connection: Connection, command: str | None, texts: list[tuple[int, str]]) -> None:
-    entries = {seq: " ".join(map(digest, set(words_of(fold(text))))) for seq, text in sorted(texts)}
+    entries = {
+        seq: " ".join(map(digest, set(tokens_of(fold(text))))) for seq, text in sorted(texts)
+    }
     connection.execute(
         "INSERT INTO search (search, rowid, digests)"
         " SELECT ?, CAST(key AS INTEGER), value FROM json_each(?)",

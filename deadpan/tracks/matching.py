@@ -8,7 +8,7 @@ from deadpan.errors import DeadpanError
 from deadpan.records import Post
 from deadpan.tracks.parsing import parse
 from deadpan.tracks.query import Query, Subject, anchors, x_rule
-from deadpan.tracks.words import fold, words_of
+from deadpan.tracks.words import fold, tokens_of
 
 #: Each is a label in the metrics.
 MOST_TRACKS = 100
@@ -56,7 +56,7 @@ class Tracks:
     def of(self, post: Post) -> list[str]:
         """The names of the tracks that a post's own text matches, in order."""
         text = fold(post.text)
-        found = self._by_word.keys() & words_of(text)
+        found = self._by_word.keys() & tokens_of(text)
         if not (found or self._always):
             return []
         subject = Subject(text, post.community, post.source)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from deadpan.tracks.words import fold, words_of
+from deadpan.tracks.words import fold, tokens_of, words_of
 
 Field = Literal["text", "community", "source"]
 
@@ -43,9 +43,9 @@ class Term:
         return replace(self, wanted=not self.wanted)
 
     @cached_property
-    def words(self) -> list[str]:
+    def tokens(self) -> list[str]:
         """Those that every matching text holds."""
-        return words_of(fold(self.typed)) if self.wanted and self.field == "text" else []
+        return tokens_of(fold(self.typed)) if self.wanted and self.field == "text" else []
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
@@ -91,9 +91,9 @@ def spell(query: Query, term: Callable[[Term], str | bool], both: str = " ") -> 
 
 
 def anchors(query: Query) -> set[str] | None:
-    """Words of which every matching text holds at least one, if there are such."""
+    """Tokens of which every matching text holds at least one, if there are such."""
     if isinstance(query, Term):
-        return {max(query.words, key=len)} if query.words else None
+        return {max(query.tokens, key=len)} if query.tokens else None
     found = [each for part in query.parts if (each := anchors(part)) is not None]
     if query.needs_all:
         return min(found, key=len, default=None)

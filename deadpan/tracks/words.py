@@ -10,6 +10,7 @@ _IGNORED = re.compile("[\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff
 #: They would be decomposed into letters, and join the word before them.
 _SIGNS = re.compile("[™℠]")
 _WORD = re.compile(r"\w+")
+_TOKEN = re.compile(r"\w+|[^\s\x00-\x7f]")
 
 
 def fold(text: str) -> str:
@@ -24,3 +25,8 @@ def fold(text: str) -> str:
 def words_of(folded: str) -> list[str]:
     """The runs of letters and digits, so that `@acme`, `acme's` and `acme.com` all hold `acme`."""
     return _WORD.findall(folded)
+
+
+def tokens_of(folded: str) -> list[str]:
+    """What an index holds of a text: its words, and its signs beyond ASCII, such as emoji."""
+    return (_WORD if folded.isascii() else _TOKEN).findall(folded)

@@ -17,10 +17,11 @@ def _text(description: str, **more: Any) -> Schema:
 
 
 _TIME = "ISO 8601, in UTC unless it says otherwise, or epoch milliseconds."
+_TIMES = "^([0-9]{4}-[0-9]{2}-[0-9]{2}([T ].+)?|[0-9]{11,})$"
 RATES_PARAMETERS = {
     "range": _text("The latest stretch of time. `from` and `to` override it.", enum=list(RANGES)),
-    "from": _text(_TIME, examples=["2024-03-01"]),
-    "to": _text(f"Excluded. {_TIME}", examples=["2024-03-08T12:00Z"]),
+    "from": _text(_TIME, pattern=_TIMES, examples=["2024-03-01"]),
+    "to": _text(f"Excluded. {_TIME}", pattern=_TIMES, examples=["2024-03-08T12:00Z"]),
     "track": _text("A track's name."),
     "source": _text("Such as `bluesky`."),
     "community": _text("Such as a subreddit."),
@@ -29,7 +30,7 @@ RATES_PARAMETERS = {
     "phrase": _text("Only posts that are tagged with this phrase."),
 }
 VERDICTS_PARAMETERS = {
-    "after": _text("The last answer's `cursor`.", pattern="^[0-9]{1,18}(-[0-9]{1,18})?$"),
+    "after": _text("The last answer's `cursor`.", pattern="^([0-9]{1,18}(-[0-9]{1,18})?)?$"),
     "limit": {
         "description": "The most verdicts to give.",
         "schema": {

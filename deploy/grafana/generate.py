@@ -155,7 +155,9 @@ def tracks() -> Dashboard:
     ]
     for name in ("negative", "positive"):
         query = share("posts", f'sentiment="{name}"')
-        charts.append((f"{name.capitalize()} in meaning", query, "percentunit", f"sentiment={name}"))
+        charts.append(
+            (f"{name.capitalize()} in meaning", query, "percentunit", f"sentiment={name}")
+        )
     for kind in ("euphemism", "dysphemism"):
         query = "1000 * " + share("xphemisms", f'kind="{kind}"')
         charts.append((f"{kind.capitalize()}s in 1,000 posts", query, "short", f"kind={kind}"))
@@ -310,7 +312,11 @@ def health() -> Dashboard:
 def dashboards() -> dict[str, str]:
     """Each file's name and content."""
     files = {}
-    for name, builder in (("talk.json", talk()), ("tracks.json", tracks()), ("health.json", health())):
+    for name, builder in (
+        ("talk.json", talk()),
+        ("tracks.json", tracks()),
+        ("health.json", health()),
+    ):
         built = builder.build()
         for number, panel in enumerate(built.panels or [], 1):
             panel.id_val = number

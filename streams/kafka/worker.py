@@ -129,6 +129,7 @@ class Worker:
                     if not current:
                         return
                     self._monitor.began(stage, records[0].timestamp / 1000)
+                    self._judge.expect_work()
                     await handle(records)
                     self._monitor.advanced(stage)
             self._consumer.release(fetch)

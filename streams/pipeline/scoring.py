@@ -23,7 +23,7 @@ DEATHS_TO_BLAME = 2
 _MAX_SUSPECTS = 5000
 #: While the stream has work, others rest this many times as long as they have had the model.
 _REST = 3
-_BUSY_SECONDS = 0.25
+_BUSY_SECONDS = 2.0
 _HARMLESS = Conversation(Post("check", "The train left on time this morning."), "check")
 
 T = TypeVar("T")
@@ -62,6 +62,10 @@ class Judge:
         Raises `DeadpanError` if the model fails on a harmless post too.
         """
         return list(map(finished, self._judge(conversations), conversations))
+
+    def expect_work(self) -> None:
+        """The stream has records in hand. Reading and linking them needs the CPU too."""
+        self._wanted_until = max(self._wanted_until, time.monotonic() + _BUSY_SECONDS)
 
     def judge_aside(self, conversations: Sequence[Conversation]) -> list[Verdict]:
         """For one other thread, with a few posts. The stream keeps most of the model's time."""

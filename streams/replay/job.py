@@ -19,7 +19,7 @@ from deadpan.metrics import VerdictMetrics
 from deadpan.paths import state_folder
 from deadpan.reader.grading import Grader, grade_of
 from deadpan.reader.journal import Journal
-from deadpan.records import Conversation, Post, Verdict, Versions
+from deadpan.records import Conversation, Verdict, Versions
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
@@ -231,7 +231,7 @@ class ReplayJob:
         return [
             each
             for each, key in zip(conversations, keys, strict=True)
-            if (store is not None and _is_news(each.post, stored.get(key)))
+            if (store is not None and _is_news(each, stored.get(key)))
             or (file is not None and not file.has(*key))
         ]
 
@@ -263,9 +263,12 @@ def _grader(settings: SecondReader | None, outputs: Outputs) -> Grader | None:
     return Grader(settings, Journal.of(resumable, settings.reader_budget, outputs.resume))
 
 
-def _is_news(post: Post, stored: Verdict | None) -> bool:
+def _is_news(conversation: Conversation, stored: Verdict | None) -> bool:
+    if stored is None or not set(conversation.tracks) <= set(stored.tracks):
+        return True
+    post = conversation.post
     rank = version_rank(post.status == "deleted", post.edited and post.edited // 1)
-    if stored is None or rank > rank_of(stored):
+    if rank > rank_of(stored):
         return True
     more_columns = post.columns and not post.columns.keys() <= stored.columns.keys()
     return stored.text != "" and bool(post.erased or more_columns)

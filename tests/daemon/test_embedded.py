@@ -1,18 +1,23 @@
 """The embedded daemon, as a real process."""
 
 import json
+import os
 import re
 import resource
 import sqlite3
 import subprocess
+import sys
+import time
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
 from deadpan.cli import cli
 from tests.daemon.faulty import RAISES
-from tests.daemon.harness import Threads, append, as_bytes, tweet, tweet_deletion
+from tests.daemon.harness import ROOT, Threads, append, as_bytes, tweet, tweet_deletion
+from tests.web.client import ask
 
 FLAGS = ("--model", "fast", "--role", "worker", "--role", "recorder", "--parent-wait-seconds", 600)
 
@@ -138,3 +143,18 @@ def test_mistakes_are_explained_before_anything_starts(arguments, message, tmp_p
     assert result.exit_code != 0
     assert message in result.output
     assert not list(tmp_path.iterdir())
+
+
+def test_labels_given_in_the_demo_outlast_it(tmp_path):
+    command = [sys.executable, "-m", "deadpan", "demo", "--quiet", "--model=fast", "--port=0"]
+    env = {**os.environ, "XDG_STATE_HOME": str(tmp_path)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=env, cwd=ROOT) as demo:
+        try:
+            url = demo.stdout.readline().split()[-1]
+            while not (shown := ask(url).ids):
+                time.sleep(0.1)
+            assert ask(f"{url}feedback", {"id": shown[0], "sarcastic": True}).status == 204
+        finally:
+            demo.terminate()
+        kept = Path(demo.stdout.read().split()[-1])
+    assert json.loads(kept.read_text())["id"] == shown[0]

@@ -94,6 +94,15 @@ def test_a_replay_accounts_for_the_rest_and_writes_tracks(save, replay, tmp_path
         assert [row["tracks"] for row in csv.DictReader(file)] == ["acme; lifts"]
 
 
+@pytest.mark.parametrize("again", [(), ("--resume",)])
+def test_a_second_replay_adds_its_tracks(save, replay, tmp_path, again):
+    posts, database = save(*THREAD), tmp_path / "verdicts.db"
+    replay(posts, "--db", database, "--track", "lifts=lift")
+    replay(posts, "--db", database, "--track", "acme=acme OR parcel", *again)
+    found = {each["id"]: each["tracks"] for each in stored(database)}
+    assert found == {"g": ["acme"], "r": ["acme", "lifts"]}
+
+
 def test_flags_and_the_page_share_the_tracks_across_restarts(tmp_path):
     def start(*flags, shared=False):
         tracking = Tracking(Tracks.from_flags(flags))

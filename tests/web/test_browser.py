@@ -97,6 +97,7 @@ def test_filters_and_charts_lead_to_posts(page, start, expect):
     page.wait_for_load_state()
     page.get_by_text("Dates").click()
     page.get_by_label("From (UTC)").fill("2023-11-14")
+    page.get_by_label("Time, if not all day").first.fill("11:00")
     page.get_by_role("button", name="Show").click()
     expect(page.locator("article")).to_have_count(2)
 

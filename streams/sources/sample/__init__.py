@@ -78,7 +78,8 @@ class Sample:
             if depth and rng.random() > (mood if line.startswith("~") else 0.85):
                 continue
             number = 10**17 + rng.getrandbits(60)
-            post_id = f"t{1 if depth else 3}_{number:x}" if reddit else str(number)
+            # Too long for a real id, so that no verdict links to a stranger's post.
+            post_id = f"t{1 if depth else 3}_{number:x}" if reddit else str(10**20 + number)
             posts.append(
                 Post(
                     post_id,
