@@ -1,51 +1,78 @@
-"""Measures how well discovery finds phrases, on corpora that its ranker was not fitted to.
+"""Measures how well discovery finds phrases, on corpora that nothing in it was fitted to.
 
+python benchmarks/discovery_quality.py DATA queue      # what is queued by default
 python benchmarks/discovery_quality.py DATA precision  # at 20, from ten seeds a topic
+python benchmarks/discovery_quality.py DATA hidden     # real phrases, taken out of the lexicon
 python benchmarks/discovery_quality.py DATA planted    # made-up phrases among 25,000 posts
-python benchmarks/discovery_quality.py DATA unalive    # a real coinage, out of the lexicon
+
+A candidate that discovery_grades.csv lacks counts as wrong. It is printed with its examples, in
+alphabetical order and without its score, to be graded by the rule in docs/discovery.md.
 """
 
 import argparse
 import random
 import re
-import tomllib
+import sys
+from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from deadpan.lexicon_updater.discovery.parsing import Parser
+import msgspec
+
+from deadpan.lexicon_updater.discovery.corpus import Corpus
 from deadpan.lexicon_updater.discovery.search import discover
+from deadpan.lexicon_updater.discovery.seeds import tag_corpus
 from deadpan.lexicon_updater.records import Candidate, Document
+from deadpan.lexicon_updater.training.judging import PLAIN, XPHEMISM, read_grades
+from deadpan.lexicon_updater.training.simulation import REPORTED_TOPICS
+from deadpan.models.text.tokens import Tokens
 from deadpan.models.training.xphemisms.data import read_rows
-from deadpan.models.xphemisms.lexicon import Lexicon
+from deadpan.models.xphemisms.lexicon import Entry, Lexicon
+from deadpan.models.xphemisms.matcher import Matcher
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.settings.discovery import Search
 
-JUDGEMENTS = Path(__file__).with_name("discovery_judgements.toml")
-ASKREDDIT = "reddit_2023_askreddit"
-HELD_OUT = (ASKREDDIT, "reddit_2023_antiwork", "news_undated_agnews_test")
-
+GRADES = Path(__file__).with_name("discovery_grades.csv")
+HELD_OUT = ("reddit_2023_askreddit", "reddit_2023_antiwork", "news_undated_agnews_test")
+SEEDS = {
+    "firing": "fire, lay off, layoff, let go, dismiss, sack, resign, terminate, oust, dismissal",
+    "lying": "lie, exaggeration, fabrication, falsehood, misrepresentation, untruth, deceive, mislead, exaggerate, fabricate",
+    "stealing": "steal, rob, theft, robbery, loot, embezzle, shoplift, burglary, swipe, plunder",
+    "death": "die, death, pass away, dead, deceased, perish, demise, lose one's life, kick the bucket, croak",
+}
 #: For each search, the written forms of known phrases and what is put in their place.
 PLANTINGS = [
     {
-        "death": {"passed away": "glimbered off", "passes away": "glimbers off"},
-        "firing": {"fired": "zarnked", "firing": "zarnking"},
-        "stealing": {"stole": "snarfled", "steal": "snarfle", "stealing": "snarfling"},
-        "lying": {"lies": "florps", "lie": "florp"},
-        "intoxication": {"drunk": "splonky"},
-        "pregnancy": {"pregnant": "with the heron"},
-        "drugs": {"weed": "moon lettuce"},
-        "vomiting": {"throw up": "blerch", "threw up": "blerched", "throwing up": "blerching"},
+        "death": {"passed away": "frimmled away", "passes away": "frimmles away"},
+        "firing": {"fired": "klonked", "firing": "klonking"},
+        "stealing": {"stole": "wuzzled", "steal": "wuzzle", "stealing": "wuzzling"},
+        "lying": {"lies": "brindles", "lie": "brindle"},
+        "intoxication": {"drunk": "marfy"},
+        "pregnancy": {"pregnant": "under the plum tree"},
+        "drugs": {"weed": "garage parsley"},
+        "vomiting": {"throw up": "horsk", "threw up": "horsked", "throwing up": "horsking"},
+        "crime": {"jail": "pantry"},
+        "suicide": {"suicide": "checkout"},
     },
     {
-        "death": {"died": "crossed the silver bridge", "die": "cross the silver bridge"},
-        "firing": {"laid off": "given wings", "lay off": "give wings"},
-        "stealing": {"theft": "grabnitz"},
-        "lying": {"lied": "painted clouds", "lying": "painting clouds"},
-        "killing": {"murdered": "drelted", "murder": "drelt"},
-        "suicide": {"suicide": "the long nap"},
-        "poverty": {"homeless": "sky roofed"},
-        "defecation": {"poop": "plimp", "pooping": "plimping", "pooped": "plimped"},
+        "death": {"died": "boarded the paper ferry", "die": "board the paper ferry"},
+        "firing": {"laid off": "handed skates", "lay off": "hand skates"},
+        "stealing": {"theft": "yoinkage"},
+        "lying": {"lied": "knitted fog", "lying": "knitting fog"},
+        "killing": {"murdered": "tovicked", "murder": "tovick"},
+        "suicide": {"suicide": "the quiet exit"},
+        "poverty": {"homeless": "curb lodged"},
+        "defecation": {"poop": "dorble", "pooping": "dorbling", "pooped": "dorbled"},
+        "intoxication": {"drunk": "ironed"},
+        "pregnancy": {"pregnant": "downsized"},
     },
 ]
+#: The first so many of a planting are coinages. The rest are known words in a new meaning.
+COINAGES = 8
+
+#: Runs a named search, or reads what it found before.
+Searcher = Callable[[str, Callable[[], list[Candidate]]], list[Candidate]]
 
 
 def load(data: Path, *names: str) -> list[Document]:
@@ -54,32 +81,75 @@ def load(data: Path, *names: str) -> list[Document]:
     return list({row["id"]: Document(row["id"], row["text"]) for row in rows}.values())
 
 
-def precision(data: Path, rankings: list[str], every: int) -> None:
-    """A phrase with no judgement is marked ? and counts as wrong, as does an empty place."""
-    judgements = tomllib.loads(JUDGEMENTS.read_text("utf-8"))
+def grade(found: list[Candidate]) -> dict[tuple[str, str], str]:
+    """The grades of those that are right, by topic and phrase."""
+    grades = {key[1:]: grade for key, grade in read_grades(GRADES).items()}
+    for each in sorted(found, key=lambda each: (each.topic, each.phrase)):
+        if (each.topic, each.phrase) not in grades:
+            uses = (use.text[max(use.start - 35, 0) : use.end + 25] for use in each.examples)
+            print(f"? {each.topic}, {each.phrase}: {' | '.join(uses)}")
+    return {key: grade for key, grade in grades.items() if grade in (PLAIN, XPHEMISM)}
+
+
+def queue(data: Path, searcher: Searcher, search: Search) -> None:
+    """With the whole lexicon. Lower scores are graded too, to show the calibration."""
+    found = searcher("queue", lambda: discover(load(data, *HELD_OUT), Lexicon.builtin(), search))
+    right = grade([each for each in found if each.score >= 0.2])
+    queued = [each for each in found if each.score >= search.queue_above]
+    groups = {
+        "queued": queued,
+        "queued, in the four topics": [each for each in queued if each.topic in REPORTED_TOPICS],
+        "queued as x-phemisms": [each for each in queued if not each.plain],
+    } | {
+        f"scored from {least}": [each for each in found if least <= each.score < least + 0.2]
+        for least in (0.2, 0.4, 0.6, 0.8)
+    }
+    for name, group in groups.items():
+        grades = Counter(right.get((each.topic, each.phrase)) for each in group)
+        print(f"{name}: {len(group)}, {grades[PLAIN]} plain, {grades[XPHEMISM]} x-phemisms")
+
+
+def precision(data: Path, searcher: Searcher, search: Search) -> None:
+    """An empty place counts as wrong."""
     builtin = {entry.key: entry for entry in Lexicon.builtin().entries}
-    seeds = Lexicon(builtin[seed, t] for t, its in judgements.items() for seed in its["seeds"])
-    documents, parser = load(data, *HELD_OUT)[::every], Parser(None)
-    for ranking in rankings:
-        search = Search(ranking=ranking)
-        found = discover(documents, seeds, search, parser=parser)
-        right = 0
-        for topic, judged in judgements.items():
-            phrases = [each.phrase for each in found if each.topic == topic]
-            marks = [
-                "+" if p in judged["right"] else "-" if p in judged["wrong"] else "?"
-                for p in phrases
-            ]
-            right += marks.count("+")
-            print(f"{ranking}, {topic}: {marks.count('+') / 20:.2f}")
-            print("   ", ", ".join(map("".join, zip(marks, phrases, strict=True))))
-        print(
-            f"{ranking}: {right / 20 / len(judgements):.3f} on {len(documents):,} posts", flush=True
-        )
+    seeds = Lexicon(builtin[seed, t] for t, its in SEEDS.items() for seed in its.split(", "))
+    found = searcher(search.ranking, lambda: discover(load(data, *HELD_OUT), seeds, search))
+    right = grade(found)
+    hits = [each for each in found if (each.topic, each.phrase) in right]
+    for topic in SEEDS:
+        phrases = [each.phrase for each in hits if each.topic == topic]
+        print(f"{topic}: {len(phrases) / 20:.2f} ({', '.join(phrases)})")
+    print(f"{search.ranking}: {len(hits) / 20 / len(SEEDS):.3f}")
 
 
-def planted(data: Path) -> None:
-    """Each search has several coinages, in 40 posts each, and a spammer's word in 200."""
+def hidden(data: Path, searcher: Searcher, search: Search) -> None:
+    """A quarter of the entries that are tagged ten times or more are hidden, at random."""
+    documents, whole = load(data, *HELD_OUT), Lexicon.builtin()
+    tags = tag_corpus(Corpus(documents), whole)
+    uses = Counter((tag.phrase, tag.topic) for found in tags for tag in found)
+    common = [entry for entry in whole.entries if uses[entry.phrase, entry.topic] >= 10]
+    wanted = random.Random(0).sample(common, len(common) // 4)
+    rest = Lexicon(entry for entry in whole.entries if entry not in wanted)
+    found = searcher("hidden", lambda: discover(documents, rest, search))
+    for name, topics in (("all topics", whole.topics), ("the four topics", REPORTED_TOPICS)):
+        entries = [entry for entry in wanted if entry.topic in topics]
+        missed = [entry.phrase for entry in entries if not any(_is(c, entry) for c in found)]
+        print(f"{name}: {len(entries) - len(missed)} of {len(entries)}; not {', '.join(missed)}")
+
+
+def _is(candidate: Candidate, entry: Entry) -> bool:
+    if candidate.topic != entry.topic:
+        return False
+    wordings = [Tokens(use.text[use.start : use.end]) for use in candidate.examples]
+    return any(
+        match.last - match.first == len(tokens.words)
+        for tokens in wordings
+        for match in Matcher([entry]).find(tokens)
+    )
+
+
+def planted(data: Path, searcher: Searcher, search: Search) -> None:
+    """Each search has several phrases, in 40 posts each, and a spammer's word in 200."""
     documents, tagger = load(data, *HELD_OUT[:2]), Tagger(Lexicon.builtin())
     for seed, planting in enumerate(PLANTINGS):
         random.Random(seed).shuffle(documents)
@@ -99,43 +169,43 @@ def planted(data: Path) -> None:
         ][:200]
         others = [post for post in documents if post.id not in changed]
         posts = [*changed.values(), *spam, *others][:25_000]
-        found = discover(posts, Lexicon.builtin())
-        for topic, forms in planting.items():
-            coinage = next(iter(forms.values()))
-            uses = sum(any(f in post.text for f in forms.values()) for post in changed.values())
-            print(f"{coinage} ({topic}, {uses} uses): {_ranks(found, set(forms.values()))}")
-        print(f"wozzled (one author): {_ranks(found, {'wozzled'})}", flush=True)
-
-
-def unalive(data: Path) -> None:
-    """The word vectors have seen this file, so they know the word."""
-    lexicon = Lexicon(entry for entry in Lexicon.builtin().entries if "unalive" not in entry.phrase)
-    print(f"unalive: {_ranks(discover(load(data, ASKREDDIT), lexicon), {'unaliv'})}")
+        found = searcher(f"planted{seed}", partial(discover, posts, Lexicon.builtin(), search))
+        for number, (topic, forms) in enumerate(planting.items()):
+            kind = "coinage" if number < COINAGES else "new meaning"
+            print(f"{kind} for {topic}: {_ranks(found, set(forms.values()))}")
+        print(f"from one author: {_ranks(found, {'wozzled'})}", flush=True)
 
 
 def _ranks(found: list[Candidate], forms: set[str]) -> str:
+    bare = [form.removeprefix("the ") for form in forms]
     ranks = [
         f'"{each.phrase}" is {each.rank} in {each.topic} ({each.score:.2f})'
         for each in found
-        if any(
-            form in use.text[use.start : use.end].lower() for use in each.examples for form in forms
-        )
+        if any(form in use.text[use.start : use.end] for use in each.examples for form in bare)
     ]
     return "; ".join(ranks) or "not proposed"
 
 
-if __name__ == "__main__":
+def main() -> None:
+    measures = {each.__name__: each for each in (queue, precision, hidden, planted)}
     arguments = argparse.ArgumentParser(description=__doc__)
     arguments.add_argument("data", type=Path)
-    arguments.add_argument("measure", choices=["precision", "planted", "unalive"])
-    arguments.add_argument(
-        "--ranking", nargs="+", default=["combined"], choices=["combined", "basilisk"]
-    )
-    arguments.add_argument(
-        "--every", type=int, default=1, help="Use every n-th post, for precision."
-    )
+    arguments.add_argument("measures", nargs="+", choices=measures)
+    arguments.add_argument("--ranking", default="combined", choices=["combined", "basilisk"])
+    arguments.add_argument("--keep", type=Path, help="A folder: grading then needs no new search.")
     given = arguments.parse_args()
-    if given.measure == "precision":
-        precision(given.data, given.ranking, given.every)
-    else:
-        {"planted": planted, "unalive": unalive}[given.measure](given.data)
+
+    def searcher(name: str, search: Callable[[], list[Candidate]]) -> list[Candidate]:
+        if not given.keep:
+            return search()
+        if not (path := given.keep / f"{name}.json").exists():
+            path.write_bytes(msgspec.json.encode(search()))
+        return msgspec.json.decode(path.read_bytes(), type=list[Candidate])
+
+    for measure in given.measures:
+        measures[measure](given.data, searcher, Search(ranking=given.ranking))
+        sys.stdout.flush()
+
+
+if __name__ == "__main__":
+    main()

@@ -8,6 +8,8 @@ from deadpan.records import Kind
 
 #: In a rejection, stands for every topic.
 EVERY_TOPIC = ""
+#: A lower `Evidence.novelty`, under five times the earlier uses, may only be a change of subject.
+_COINED = 0.8
 
 
 class Document(NamedTuple):
@@ -38,7 +40,7 @@ class Evidence(Struct, frozen=True):
     context: float = 0.0
     #: Cosine between its word vectors and the topic's; 0 for an unknown word.
     meaning: float = 0.0
-    #: AvgLog for its topic, less the best for any other.
+    #: AvgLog for its topic, less the best for any other. Without a parser it is 0.
     basilisk: float = 0.0
     #: From 0 to 1: how much commoner it is than in earlier text.
     novelty: float = 0.0
@@ -48,6 +50,16 @@ class Evidence(Struct, frozen=True):
     nearest: list[str] = []
     #: From 0 to 1: how near WordNet puts it to the topic's known phrases.
     thesaurus: float = 0.0
+    #: The topics under which the lexicon lists it already, so that this meaning is a new one.
+    listed_as: list[str] = []
+
+
+class Opinion(Struct, frozen=True):
+    """The second reader's view of a candidate."""
+
+    agrees: bool
+    #: Its draft of the plain meaning, which may be empty.
+    meaning: str = ""
 
 
 class Candidate(Struct, frozen=True):
@@ -59,12 +71,21 @@ class Candidate(Struct, frozen=True):
     kind: Kind
     tone: float
     meaning: str
-    #: From 0 to 1.
+    #: The probability that it has one of the topic's meanings in its examples.
     score: float
     examples: list[Passage]
     evidence: Evidence
     #: Other wordings, which the tagger would not derive from `phrase`.
     forms: tuple[str, ...] = ()
+    #: Whether it says the thing directly: a plain synonym, and no x-phemism.
+    plain: bool = False
+    opinion: Opinion | None = None
+
+
+def queue_order(candidate: Candidate) -> tuple[bool, float, float]:
+    """X-phemisms before plain synonyms, then the newest coinages, then the likeliest."""
+    novelty = candidate.evidence.novelty
+    return candidate.plain, -novelty * (novelty >= _COINED), -candidate.score
 
 
 class Change(Struct, frozen=True):

@@ -21,6 +21,12 @@ class Search:
     min_authors: int = setting(
         4, "Authors and threads that must use a phrase before it is proposed.", minimum=1
     )
+    queue_above: float = setting(
+        0.6,
+        "Queue for review only candidates at least this likely to be right.",
+        minimum=0,
+        maximum=1,
+    )
     tone_method: ToneMethod = setting(
         "learned", "How a new phrase's tone is rated: Deadpan's way, or one of the paper's."
     )
@@ -37,9 +43,6 @@ class Discovery(Search):
     """The periodic worker's schedule, and how much it keeps."""
 
     discovery_minutes: float = setting(60.0, "Minutes between discovery cycles.", minimum=0.001)
-    queue_above: float = setting(
-        0.05, "Queue for review only candidates that score this or more.", minimum=0, maximum=1
-    )
     accept_above: float | None = setting(
         None, "Accept, without review, candidates that score this or more.", minimum=0, maximum=1
     )

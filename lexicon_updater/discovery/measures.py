@@ -126,18 +126,6 @@ class Measurer:
             for name, values in measures.items()
         }
 
-    def resemblance(self, uses: Uses) -> Floats:
-        """Phrases by the seeds' entries: how alike the two are used."""
-        alike = np.zeros((uses.size, len(self._seeds.entries)), dtype=np.float32)
-        alike[:, self._attested] = self._each.compare(self._contexts.profiles(uses))["overall"]
-        return alike
-
-    def fit_of_each(self, uses: Uses) -> Floats:
-        """Uses by topics: how well each single use fits."""
-        size = len(uses.phrase)
-        singly = Uses(size, np.arange(size), uses.first, uses.last)
-        return self._pooled.compare(self._contexts.profiles(singly))["overall"]
-
     def _best(self, values: Floats, topic_of: Ints) -> Floats:
         """The highest value among each topic's columns, or 0."""
         best = np.zeros((len(values), len(self._seeds.topics)), dtype=np.float32)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import msgspec
 
 from deadpan.lexicon_updater.discovery.corpus import Corpus
+from deadpan.models.text.spacy_model import has_english, load_english
 
 if TYPE_CHECKING:
     from spacy.language import Language
@@ -72,10 +73,13 @@ class Parser:
                 stored = zlib.decompress(self.fresh.get(key) or self._known[key])
                 yield sentence, msgspec.msgpack.decode(stored, type=list[Word])
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether there is a pipeline to parse with."""
+        return self._model is not None or has_english()
+
     @cached_property
     def _english(self) -> "Language":
-        from deadpan.models.text.spacy_model import load_english
-
         return load_english(self._model)
 
     def _parse(self, texts: dict[tuple[str, int], str]) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from deadpan.lexicon_updater.discovery.baseline import Baseline
-from deadpan.lexicon_updater.discovery.corpus import Corpus, Uses, repeats_before
+from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses, repeats_before
 from deadpan.lexicon_updater.discovery.ngrams import Keys, find_ngrams
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.thesaurus import in_wordnet
@@ -15,11 +15,13 @@ from deadpan.models.xphemisms.weights import Floats
 #: More uses than this tell no more of a phrase.
 _MOST_USES = 80
 _NEW = 2.0
+#: The novelty of a phrase whose uses have doubled, as when a word gains a meaning.
+GAINING = 0.7
 
 
 @dataclass(frozen=True)
 class Phrases:
-    """The phrases that enough different people use, outside the lexicon's own."""
+    """The phrases that enough different people use, outside the lexicon's own meanings."""
 
     #: A sample of each one's independent uses, sorted by phrase.
     sample: Uses
@@ -27,6 +29,11 @@ class Phrases:
     keys: Keys
     #: The log of its uses over those that earlier text would predict.
     novelty: Floats
+
+    def of(self, numbers: Ints) -> "Phrases":
+        """Some of the phrases, whose `numbers` must be in order."""
+        uses = self.sample.of(numbers), self.every.of(numbers)
+        return Phrases(*uses, self.keys[numbers], self.novelty[numbers])
 
 
 def find_phrases(corpus: Corpus, seeds: Seeds, earlier: Sequence[Baseline], least: int) -> Phrases:
@@ -43,9 +50,7 @@ def find_phrases(corpus: Corpus, seeds: Seeds, earlier: Sequence[Baseline], leas
 
     independent = uses.independent(corpus, len(corpus))
     people = [independent.distinct(corpus, source) for source in (corpus.authors, corpus.threads)]
-    kept = np.flatnonzero(
-        (np.minimum(*people) >= least) & ~np.isin(ngrams.keys, list(seeds.keys(corpus)))
-    )
+    kept = np.flatnonzero(np.minimum(*people) >= least)
     independent = independent.of(kept)
     expected = np.max([each.expected(ngrams.keys[kept], len(corpus)) for each in earlier], axis=0)
     # Baseline counts leave out rare phrases, so a larger corpus needs more uses to surprise.
@@ -59,6 +64,8 @@ def find_phrases(corpus: Corpus, seeds: Seeds, earlier: Sequence[Baseline], leas
         in_wordnet(corpus.spell(corpus.base[first:last]))
         for first, last in zip(one.first, one.last, strict=True)
     ]
+    # A listed phrase's untagged uses are its old literal ones, unless they have grown.
+    wanted &= (novelty >= GAINING) | ~np.isin(ngrams.keys[kept], list(seeds.keys(corpus)))
     chosen = np.flatnonzero(wanted)
     return Phrases(
         sample.of(chosen),

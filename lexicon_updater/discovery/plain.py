@@ -49,7 +49,7 @@ def rank_plainly(
     people = [_people(corpus, phrase.places) for phrase in seen]
     eligible = np.array([min(counts) >= least for counts in people], dtype=bool)
 
-    listed = seeds.keys(corpus)
+    listed = set(seeds.keys(corpus))
     lists: list[list[Proposal]] = [[] for _ in seeds.topics]
     for _, learned in zip(range(_ITERATIONS), basilisk.bootstrap(eligible), strict=False):
         for number, topic, score in learned:

@@ -38,13 +38,15 @@ class Proposal:
     evidence: Evidence
     meaning: str | None = None
     forms: tuple[str, ...] = ()
+    plain: bool = False
 
 
 class Refusals:
     """What reviewers have turned down, in whichever inflection it comes back."""
 
     def __init__(self, corpus: Corpus, rejected: Iterable[tuple[str, str]]) -> None:
-        self._keys = {(key_of(phrase, corpus), topic) for phrase, topic in rejected}
+        self.rejected = list(rejected)
+        self._keys = {(key_of(phrase, corpus), topic) for phrase, topic in self.rejected}
 
     def covers(self, key: int, topic: str) -> bool:
         """Whether the phrase with this key must not be proposed for the topic."""
@@ -94,6 +96,7 @@ class CandidateBuilder:
                         examples[:_EXAMPLES],
                         proposal.evidence,
                         _forms(proposal, examples),
+                        proposal.plain,
                     )
                 )
         return candidates

@@ -41,5 +41,6 @@ def discover(
         proposals = rank_plainly(corpus, seeds, parser, refusals, *limits)
     else:
         before = [builtin_baseline(), earlier or Baseline()]
-        proposals = rank_combined(corpus, seeds, parser, refusals, before, *limits)
+        ready = parser if parser.is_ready else None
+        proposals = rank_combined(corpus, seeds, ready, refusals, before, *limits)
     return builder.build(corpus, seeds, proposals)

@@ -25,11 +25,13 @@ class Seeds:
     topic_of: Ints
     uses: Uses
 
-    def keys(self, corpus: Corpus) -> set[int]:
-        """The `Ngrams.keys` of every wording that the lexicon lists."""
-        return {
-            key_of(text, corpus) for each in self.entries for text in (each.phrase, *each.forms)
-        }
+    def keys(self, corpus: Corpus) -> dict[int, set[str]]:
+        """The `Ngrams.keys` of every wording that the lexicon lists, each with its topics."""
+        topics: dict[int, set[str]] = {}
+        for entry in self.entries:
+            for text in (entry.phrase, *entry.forms):
+                topics.setdefault(key_of(text, corpus), set()).add(entry.topic)
+        return topics
 
     def share_holding(self, uses: Uses) -> NDArray[np.float64]:
         """For each phrase, the share of its uses that have a seed within them."""

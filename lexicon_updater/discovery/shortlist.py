@@ -12,10 +12,10 @@ from deadpan.models.text.tokens import Tokens
 from deadpan.models.xphemisms.weights import Floats
 
 #: A second topic keeps a phrase if its logit is this close to the first's, as "death" often is
-#: to "killing". The reviewer then decides.
-_RIVAL = 1.5
-#: Of two phrases that share most of the uses of one, the commoner stays unless this far behind.
-_FRAGMENT = 1.5
+#: to "killing".
+_RIVAL = 3.0
+#: A longer phrase is left to the judge unless it is this far behind a part of it.
+_BENEFIT = 0.5
 _HOPELESS = -9.0
 _SEEN_FOR_NAMES = 6
 
@@ -27,6 +27,8 @@ def shortlist(
     best = logits.max(axis=1)
     contending = (logits >= best[:, None] - _RIVAL) & (logits > _HOPELESS)
     pairs = np.argwhere(contending)
+    if not len(pairs):
+        return pairs[:, 0], pairs[:, 1]
     pairs = pairs[np.argsort(-logits[contending], kind="stable")]
     # Refused phrases stay in for now, so that their fragments and extensions go with them.
     refused = np.array(
@@ -35,7 +37,7 @@ def shortlist(
     near_top = repeats_before(pairs[:, 1] * 2 + refused) < 3 * most
     pool = np.unique(pairs[near_top | refused, 0])
     sample = phrases.sample.of(pool)
-    dropped = _overshadowed(phrases.every.of(pool), best[pool]) | _names(corpus, sample)
+    dropped = overshadowed(phrases.every.of(pool), best[pool], _BENEFIT) | _names(corpus, sample)
     by_merit = pool[np.argsort(-best[pool], kind="stable")]
     respelt = by_merit[repeats_before(phrases.keys[by_merit].astype(np.int64)) > 0]
     pairs = pairs[near_top & ~refused & ~np.isin(pairs[:, 0], [*pool[list(dropped)], *respelt])]
@@ -43,8 +45,11 @@ def shortlist(
     return pairs[:, 0], pairs[:, 1]
 
 
-def _overshadowed(uses: Uses, logits: Floats) -> set[int]:
-    """Needless phrases, such as "zorp last year" beside "zorp"."""
+def overshadowed(uses: Uses, logits: Floats, benefit: float = 0.0) -> set[int]:
+    """Needless phrases, such as "zorp last year" beside "zorp".
+
+    Of two that share most of the uses of one, the rarer stays only if it is the better.
+    """
     counts = uses.counts()
     starting: dict[int, list[int]] = {}
     spans = list(zip(uses.phrase.tolist(), uses.first.tolist(), uses.last.tolist(), strict=True))
@@ -61,9 +66,9 @@ def _overshadowed(uses: Uses, logits: Floats) -> set[int]:
     for pair, shared in overlaps.items():
         rarer, commoner = sorted(pair, key=lambda phrase: (counts[phrase], logits[phrase]))
         if shared * 2 >= counts[rarer]:
-            if logits[commoner] >= logits[rarer] - _FRAGMENT:
+            if logits[commoner] >= logits[rarer] + benefit:
                 dropped.add(rarer)
-            elif shared * 2 >= counts[commoner]:
+            elif shared * 2 >= counts[commoner] and logits[commoner] < logits[rarer] - benefit:
                 dropped.add(commoner)
     return dropped
 

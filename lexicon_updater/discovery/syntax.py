@@ -1,4 +1,4 @@
-"""Basilisk's opinion of a shortlist, from parses of just the sentences that matter to it."""
+"""Basilisk's opinion of the candidates, from parses of just the sentences that matter to it."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -7,18 +7,17 @@ from itertools import count
 import numpy as np
 
 from deadpan.lexicon_updater.discovery.basilisk import Basilisk
-from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses, repeats_before
+from deadpan.lexicon_updater.discovery.corpus import Corpus, Uses, repeats_before
 from deadpan.lexicon_updater.discovery.parsing import Parser, Sentence, sentences_of
 from deadpan.lexicon_updater.discovery.patterns import Tree
 from deadpan.lexicon_updater.discovery.proposals import shared_patterns
 from deadpan.lexicon_updater.discovery.seeds import Seeds
-from deadpan.models.xphemisms.weights import Floats
 
 _PARSED_USES, _PARSED_SEED_USES = 6, 12
 
 
 class Syntax:
-    """The patterns of the shortlisted phrases in `uses`, and of the seeds."""
+    """The patterns of the phrases in `uses`, and of the seeds."""
 
     def __init__(self, corpus: Corpus, seeds: Seeds, uses: Uses, parser: Parser) -> None:
         uses = uses.where(repeats_before(uses.phrase) < _PARSED_USES)
@@ -31,14 +30,12 @@ class Syntax:
         )
         names: defaultdict[str, int] = defaultdict(count().__next__)
         self._patterns: list[set[int]] = [set() for _ in range(both.size)]
-        whole = np.zeros(both.size)
         wanted = _by_sentence(corpus, both)
         for sentence, words in parser.parse(corpus, wanted):
             tree = Tree(words)
             for phrase, start, end in wanted[sentence]:
                 places = [at for at, word in enumerate(words) if start <= word.start < end]
                 if heads := tree.heads(places):
-                    whole[phrase] += len(heads) == 1
                     found = sorted(tree.patterns(heads[0], places))
                     self._patterns[phrase].update(names[each] for each in found)
 
@@ -47,15 +44,8 @@ class Syntax:
         ]
         basilisk = Basilisk(self._patterns, [each.tolist() for each in members])
         self._names, self._hits = list(names), basilisk.hits
-        self._avglog = basilisk.avglog()
         #: Phrases by topics: Basilisk's score.
         self.scores = basilisk.scores()
-        self._whole = whole / both.counts().clip(min=1)
-
-    def measures(self, phrases: Ints, topics: Ints) -> Floats:
-        """For each pair: AvgLog, its lead over other topics, and how often it is a constituent."""
-        columns = self._avglog[phrases, topics], self.scores[phrases, topics], self._whole[phrases]
-        return np.column_stack(columns).astype(np.float32)
 
     def shared(self, phrase: int, topic: int) -> list[str]:
         """The patterns that a phrase shares with the topic's seeds."""

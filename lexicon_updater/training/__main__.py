@@ -1,6 +1,7 @@
-"""Rebuilds discovery's data: `python -m deadpan.lexicon_updater.training DATA WORDNET`.
+"""Rebuilds discovery's data: `python -m deadpan.lexicon_updater.training DATA [WORDNET]`.
 
-It reads only the corpora named here. The benchmarks report on others.
+It refits the judge and, given WordNet, first the thesaurus, the earlier counts and the ranker.
+The benchmarks report on other corpora.
 """
 
 import random
@@ -10,10 +11,12 @@ from pathlib import Path
 
 from deadpan.lexicon_updater.discovery.baseline import BUILTIN_FILE, Baseline
 from deadpan.lexicon_updater.discovery.corpus import Corpus
-from deadpan.lexicon_updater.discovery.ranker import RANKER_FILE, Ranker
+from deadpan.lexicon_updater.discovery.judge import JUDGE_FILE
+from deadpan.lexicon_updater.discovery.ranker import RANKER_FILE
 from deadpan.lexicon_updater.discovery.seeds import tag_corpus
 from deadpan.lexicon_updater.records import Document
 from deadpan.lexicon_updater.training import fitting
+from deadpan.lexicon_updater.training.judging import fit_judge, gather
 from deadpan.lexicon_updater.training.simulation import Problem, simulate
 from deadpan.lexicon_updater.training.wordnet import build_thesaurus
 from deadpan.models.training.xphemisms.data import read_rows
@@ -35,7 +38,7 @@ def problems(posts: list[Document], earlier: Baseline) -> Iterator[Problem]:
         yield simulate(posts, tags, earlier, few=few, seed=len(posts) + few)
 
 
-def main(data: Path, wordnet: Path) -> None:
+def rebuild_ranker(data: Path, wordnet: Path) -> None:
     """Replace the thesaurus, the earlier counts and the ranker."""
     build_thesaurus(wordnet)
     corpora = [
@@ -59,13 +62,11 @@ def main(data: Path, wordnet: Path) -> None:
             samples.append(
                 fitting.sample_rows(problem.measures, problem.labels, list(problem.replaces))
             )
-    arrays = fitting.fit_network(list(problem.measures), samples)
-    unseen = problems(documents[size : 2 * size], earlier)
-    held_out = [fitting.syntax_rows(problem, Ranker(arrays)) for problem in unseen]
-    arrays["syntax"] = fitting.fit_syntax(held_out)
-    save_arrays(RANKER_FILE, arrays)
-    print("Weights of the logit, AvgLog, its lead, constituency and 1:", arrays["syntax"].round(2))
+    save_arrays(RANKER_FILE, fitting.fit_network(list(problem.measures), samples))
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    data, *wordnet = map(Path, sys.argv[1:])
+    if wordnet:
+        rebuild_ranker(data, *wordnet)
+    save_arrays(JUDGE_FILE, fit_judge(list(gather(data))))

@@ -1,4 +1,4 @@
-"""Fits the ranker to simulated problems."""
+"""Fits the small networks."""
 
 import warnings
 from collections.abc import Sequence
@@ -6,16 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
 from deadpan.lexicon_updater.discovery.measures import Measures
-from deadpan.lexicon_updater.discovery.parsing import Parser
-from deadpan.lexicon_updater.discovery.proposals import Refusals
-from deadpan.lexicon_updater.discovery.ranker import Ranker
-from deadpan.lexicon_updater.discovery.shortlist import shortlist
-from deadpan.lexicon_updater.discovery.syntax import Syntax
-from deadpan.lexicon_updater.training.simulation import Problem
 from deadpan.models.xphemisms.weights import Arrays, Floats, pack_names
 
 _NETWORKS, _HIDDEN = 5, 24
@@ -58,14 +51,20 @@ def _coined_weight(measures: Measures) -> Floats:
     return weights
 
 
-def fit_network(names: list[str], samples: Sequence[Rows]) -> Arrays:
+def fit_network(
+    names: list[str], samples: Sequence[Rows], penalty: float = 0.05, passes: int = 20
+) -> Arrays:
     """Several small networks, side by side in one whose logit is their mean."""
     inputs, labels, weights = map(np.concatenate, zip(*samples, strict=True))
     mean, scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         networks = [
             MLPClassifier(
-                (_HIDDEN,), alpha=0.05, max_iter=20, learning_rate_init=0.004, random_state=seed
+                (_HIDDEN,),
+                alpha=penalty,
+                max_iter=passes,
+                learning_rate_init=0.004,
+                random_state=seed,
             ).fit((inputs - mean) / scale, labels, weights)
             for seed in range(_NETWORKS)
         ]
@@ -79,25 +78,3 @@ def fit_network(names: list[str], samples: Sequence[Rows]) -> Arrays:
         "output": np.hstack([network.coefs_[1][:, 0] for network in networks]) / _NETWORKS,
         "output_bias": np.mean([network.intercepts_[1] for network in networks], axis=0),
     }
-
-
-def syntax_rows(problem: Problem, ranker: Ranker) -> Rows:
-    """The shortlist of a problem that the network has not seen, with what its parses show."""
-    corpus, seeds, phrases = problem.corpus, problem.seeds, problem.phrases
-    logits = ranker.logits(problem.measures)
-    numbers, topics = shortlist(corpus, seeds, phrases, logits, Refusals(corpus, ()), 25)
-    pool, rows = np.unique(numbers, return_inverse=True)
-    syntax = Syntax(corpus, seeds, phrases.sample.of(pool), Parser(None))
-    inputs = np.column_stack([logits[numbers, topics], syntax.measures(rows, topics)])
-    labels = problem.labels[numbers, topics]
-    coined = np.isin(numbers, list(problem.replaces))
-    weights = np.where(coined, _coined_weight(problem.measures)[numbers, topics], 1)
-    clear = ~np.isnan(labels)
-    return Rows(inputs[clear], labels[clear], weights[clear].astype(np.float32))
-
-
-def fit_syntax(samples: Sequence[Rows]) -> Floats:
-    """The weights of the logit and of the parses' measures, then the intercept."""
-    inputs, labels, weights = map(np.concatenate, zip(*samples, strict=True))
-    model = LogisticRegression().fit(inputs, labels, weights)
-    return np.append(model.coef_[0], model.intercept_).astype(np.float32)

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 
 from deadpan.lexicon_updater.discovery.baseline import Baseline
-from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints
+from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses
 from deadpan.lexicon_updater.discovery.measures import Measurer, Measures
 from deadpan.lexicon_updater.discovery.ngrams import key_of
-from deadpan.lexicon_updater.discovery.phrases import Phrases, find_phrases
+from deadpan.lexicon_updater.discovery.phrases import find_phrases
 from deadpan.lexicon_updater.discovery.seeds import Seeds, find_seeds
 from deadpan.lexicon_updater.records import Document
 from deadpan.models.text.vectors import load_vectors
@@ -30,7 +30,7 @@ from deadpan.records import Xphemism
 Tags = Sequence[Sequence[Xphemism]]
 
 _VERBS = ("take", "cross", "join", "catch", "ride", "visit", "hit", "get", "meet", "board", "go to")
-#: Precision is reported on these, so training is told nothing of their real phrases.
+#: Quality is reported on these, so training is told nothing of their real phrases.
 REPORTED_TOPICS = ("firing", "lying", "stealing", "death")
 _COINED = "made up"
 
@@ -39,9 +39,6 @@ _COINED = "made up"
 class Problem:
     """`labels` is phrases by topics: 1, 0, or NaN where the lexicon leaves it unclear."""
 
-    corpus: Corpus
-    seeds: Seeds
-    phrases: Phrases
     measures: Measures
     labels: Floats
     #: For each phrase, the known one that it was put in place of, if any.
@@ -57,7 +54,7 @@ def coin_word(chance: random.Random) -> str:
 
 
 def coin_phrase(chance: random.Random) -> str:
-    """A new word, alone or with others, or a new combination of old ones."""
+    """A new word, alone or with others, a new combination of old ones, or just an old one."""
     common = [word for word in list(load_vectors().index)[1000:12_000] if word.isalpha()]
     first, second = chance.sample(common, 2)
     word = coin_word(chance)
@@ -69,22 +66,27 @@ def coin_phrase(chance: random.Random) -> str:
             f"{word} {chance.choice(['off', 'out', 'away', 'up'])}",
             f"{first} {word}",
             f"{first} {second}",
+            first,
+            second,
             f"{chance.choice(_VERBS)} the {first} {second}",
             f"{chance.choice(_VERBS)} the {word}",
         ]
     )
 
 
-def simulate(
-    documents: Sequence[Document], tags: Tags, earlier: Baseline, *, few: bool, seed: int
-) -> Problem:
-    """`tags` are the built-in lexicon's. With `few`, some topics get ten seeds and others none."""
+def disguise(
+    documents: Sequence[Document], tags: Tags, *, few: bool, seed: int
+) -> tuple[Corpus, Seeds, Seeds]:
+    """A corpus with made-up phrases in it, the seeds that are given, and the answers.
+
+    `tags` are the built-in lexicon's. With `few`, some topics get ten seeds and others none.
+    """
     chance = random.Random(seed)
     whole = Lexicon.builtin()
     counts = Counter((tag.phrase, tag.topic) for found in tags for tag in found)
     if few:
         given = []
-        for topic in chance.sample(whole.topics, chance.choice([8, 16, len(whole.topics)])):
+        for topic in chance.sample(whole.topics, chance.choice([6, 10, 16])):
             entries = [entry for entry in whole.entries if entry.topic == topic]
             entries.sort(
                 key=lambda e: -((counts[e.phrase, topic] + 1) ** 0.5) * chance.random() ** 2
@@ -96,20 +98,27 @@ def simulate(
 
     documents, tags, coined = _plant(documents, tags, lexicon, chance)
     corpus = Corpus(documents)
-    seeds = find_seeds(corpus, lexicon, tags)
+    hidden = {*whole.entries, *coined} - set(given)
+    answers = find_seeds(corpus, Lexicon(e for e in hidden if e.topic in lexicon.topics), tags)
+    return corpus, find_seeds(corpus, lexicon, tags), answers
+
+
+def simulate(
+    documents: Sequence[Document], tags: Tags, earlier: Baseline, *, few: bool, seed: int
+) -> Problem:
+    """Every phrase of a disguised corpus, measured and labelled."""
+    corpus, seeds, answers = disguise(documents, tags, few=few, seed=seed)
     phrases = find_phrases(corpus, seeds, [earlier], 4)
     chunks = list(Measurer(corpus, seeds).measure_all(phrases))
     measures = {name: np.vstack([chunk[name] for chunk in chunks]) for name in chunks[0]}
-    hidden = {*whole.entries, *coined} - set(given)
-    answers = find_seeds(corpus, Lexicon(e for e in hidden if e.topic in lexicon.topics), tags)
-    labels, replaces = _label(corpus, seeds, phrases, answers)
+    labels, replaces = label(corpus, seeds, phrases.sample, answers)
     for column, name in enumerate(seeds.topics):
         synonyms = [key_of(each, corpus) for each in _synonyms().get(name, "").split(", ") if each]
         labels[np.isin(phrases.keys, synonyms), column] = 1
     coined_labels = labels[list(replaces)]
     labels[:, np.isin(seeds.topics, REPORTED_TOPICS)] = np.nan
     labels[list(replaces)] = coined_labels
-    return Problem(corpus, seeds, phrases, measures, labels, replaces)
+    return Problem(measures, labels, replaces)
 
 
 @cache
@@ -145,8 +154,8 @@ def _plant(
     return planted, retagged, coined
 
 
-def _label(
-    corpus: Corpus, seeds: Seeds, phrases: Phrases, answers: Seeds
+def label(
+    corpus: Corpus, seeds: Seeds, uses: Uses, answers: Seeds
 ) -> tuple[Floats, dict[int, str]]:
     """Right where a good part of a phrase's uses are exactly the tags of a hidden entry."""
     entry_at, reach = np.full(len(corpus), -1), np.zeros(len(corpus), dtype=np.int32)
@@ -155,7 +164,6 @@ def _label(
     ):
         entry_at[first:last], reach[first] = entry, last
     topic_of = np.array([seeds.topics.index(entry.topic) for entry in answers.entries])
-    uses = phrases.sample
 
     def share(chosen: Ints) -> Floats:
         hits = np.zeros((uses.size, len(seeds.topics)), dtype=np.float32)

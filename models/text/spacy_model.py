@@ -6,12 +6,13 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-
-import spacy
-from spacy.language import Language
+from typing import TYPE_CHECKING
 
 from deadpan.errors import DeadpanError
 from deadpan.paths import cache_folder
+
+if TYPE_CHECKING:
+    from spacy.language import Language
 
 _NAME = "en_core_web_sm"
 _SERIES = "3.8"
@@ -19,18 +20,34 @@ _SERIES = "3.8"
 FETCH_SECONDS = 300.0
 
 
-def load_english(folder: Path | None = None, exclude: Iterable[str] = ("ner",)) -> Language:
-    """Load `folder`, else an installed copy, else one fetched once from conda-forge."""
+def has_english() -> bool:
+    """Whether the pipeline is installed, or has been fetched."""
+    return bool(importlib.util.find_spec(_NAME)) or _fetched().exists()
+
+
+def load_english(folder: Path | None = None, exclude: Iterable[str] = ("ner",)) -> "Language":
+    """Load `folder`, else an installed copy, else a fetched one. It makes no connection."""
+    import spacy
+
     if folder is None and importlib.util.find_spec(_NAME):
         return spacy.load(_NAME, exclude=exclude)
-    folder = folder or _cached()
+    if folder is None and not has_english():
+        raise DeadpanError(
+            f"This needs spaCy's {_NAME}. `deadpan lexicon fetch-parser` downloads it."
+        )
+    folder = folder or _fetched()
     if not (folder / "config.cfg").is_file():
         raise DeadpanError(f"{folder} is not a spaCy pipeline: it holds no config.cfg.")
     return spacy.load(folder, exclude=exclude)
 
 
-def _cached() -> Path:
-    target = cache_folder() / f"{_NAME}-{_SERIES}"
+def _fetched() -> Path:
+    return cache_folder() / f"{_NAME}-{_SERIES}"
+
+
+def fetch_english() -> Path:
+    """Download the pipeline from conda-forge, unless that has been done, and say where it is."""
+    target = _fetched()
     if not target.exists():
         with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             try:
