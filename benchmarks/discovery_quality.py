@@ -37,9 +37,11 @@ GRADES = Path(__file__).with_name("discovery_grades.csv")
 HELD_OUT = ("reddit_2023_askreddit", "reddit_2023_antiwork", "news_undated_agnews_test")
 SEEDS = {
     "firing": "fire, lay off, layoff, let go, dismiss, sack, resign, terminate, oust, dismissal",
-    "lying": "lie, exaggeration, fabrication, falsehood, misrepresentation, untruth, deceive, mislead, exaggerate, fabricate",
+    "lying": "lie, exaggeration, fabrication, falsehood, misrepresentation, untruth, "
+    "deceive, mislead, exaggerate, fabricate",
     "stealing": "steal, rob, theft, robbery, loot, embezzle, shoplift, burglary, swipe, plunder",
-    "death": "die, death, pass away, dead, deceased, perish, demise, lose one's life, kick the bucket, croak",
+    "death": "die, death, pass away, dead, deceased, perish, demise, lose one's life, "
+    "kick the bucket, croak",
 }
 #: For each search, the written forms of known phrases and what is put in their place.
 PLANTINGS = [

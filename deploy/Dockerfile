@@ -8,9 +8,8 @@ COPY models models
 COPY streams streams
 COPY lexicon_updater lexicon_updater
 RUN python -m venv /opt/deadpan && /opt/deadpan/bin/pip install --no-cache-dir .
-# Fetch spaCy's pipeline now, so that the updater needs no network.
-RUN XDG_CACHE_HOME=/opt/deadpan/cache /opt/deadpan/bin/python -I -c \
-    "from deadpan.models.spacy_model import load_english; load_english()" \
+# Fetch spaCy's pipeline now, so that candidates come with Basilisk's evidence.
+RUN XDG_CACHE_HOME=/opt/deadpan/cache /opt/deadpan/bin/deadpan lexicon fetch-parser \
     && chmod -R a+rX /opt/deadpan/cache
 
 FROM python:3.12.11-slim-bookworm

@@ -5,17 +5,27 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+import msgspec
+from msgspec.structs import replace
+
 from deadpan.identity import post_name
 from deadpan.lexicon_updater import removals
 from deadpan.lexicon_updater.discovery.baseline import Baseline
 from deadpan.lexicon_updater.discovery.corpus import Corpus
+from deadpan.lexicon_updater.discovery.opinions import (
+    Opinions,
+    opinions_of,
+    with_opinions,
+    worth_review,
+)
 from deadpan.lexicon_updater.discovery.parsing import Parser
 from deadpan.lexicon_updater.discovery.search import discover
-from deadpan.lexicon_updater.records import Document
+from deadpan.lexicon_updater.records import Candidate, Document
 from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state, set_state
 from deadpan.lexicon_updater.review.decisions import rejections
 from deadpan.lexicon_updater.review.queueing import enqueue
 from deadpan.lexicon_updater.review.trends import Usage
+from deadpan.reader.calls import Caller
 from deadpan.records import Verdict
 from deadpan.settings.discovery import Discovery
 from deadpan.store import Store
@@ -26,7 +36,13 @@ _PAGE = 2000
 _DAY = 86_400
 
 
-def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now: float) -> int:
+def run_cycle(
+    store: Store,
+    database: LexiconDatabase,
+    discovery: Discovery,
+    now: float,
+    reader: Caller | None = None,
+) -> int:
     """Return the number of new posts. Nothing is written until the end, in one transaction."""
     started = time.monotonic()
     oldest = now - discovery.corpus_days * _DAY
@@ -34,7 +50,7 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
     with database.reading() as db:
         position, searched = get_state(db, "position", 0), get_state(db, "searched", None)
         counts, rejected = get_state(db, "earlier", None), rejections(db)
-        followed = removals.positions(db)
+        followed, heard = removals.positions(db), get_state(db, "opinions", b"{}")
         rows = db.execute("SELECT * FROM corpus ORDER BY rowid").fetchall()
         parses = {(post, start): parse for post, start, parse in db.execute("SELECT * FROM parses")}
         quoted = db.execute("SELECT post_id FROM examples WHERE stored NOT NULL").fetchall()
@@ -63,13 +79,18 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
         earlier += Baseline.count(Corpus(leaving))
 
     parser = Parser(discovery.spacy_model, parses)
-    basis = f"{lexicon.version} {len(rejected)} {discovery}"
+    basis = f"{lexicon.version} {len(rejected)} {discovery} {parser.is_ready} {bool(reader)}"
     candidates = []
     if arrived or basis != searched:
         found = discover(
             documents, lexicon, discovery, earlier=earlier, rejected=rejected, parser=parser
         )
-        candidates = [each for each in found if each.score >= discovery.queue_above]
+        if reader:
+            known = msgspec.json.decode(heard, type=Opinions)
+            found = _still_quotable(store, found)
+            found = with_opinions(found, lexicon, discovery.queue_above, reader, known)
+        candidates = worth_review(found, discovery.queue_above)
+        heard = msgspec.json.encode(opinions_of(found))
 
     with database.writing() as db:
         if get_state(db, "position", 0) != position:
@@ -97,6 +118,7 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
             **followed,
             position=end,
             searched=basis,
+            opinions=heard,
             cycles=get_state(db, "cycles", 0) + 1,
             last_success=now + seconds,
             last_seconds=seconds,
@@ -104,6 +126,15 @@ def run_cycle(store: Store, database: LexiconDatabase, discovery: Discovery, now
     removals.follow(store, database)
     database.tidy()
     return arrived
+
+
+def _still_quotable(store: Store, found: list[Candidate]) -> list[Candidate]:
+    """A post that was removed while the search ran must not be sent to the reader."""
+    kept = removals.still_stored(store, {use.post_id for each in found for use in each.examples})
+    return [
+        replace(each, examples=[use for use in each.examples if use.post_id in kept])
+        for each in found
+    ]
 
 
 class _Newest:

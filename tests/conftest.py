@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from deadpan.cli import cli
 from deadpan.engine import Engine
+from deadpan.models.text.spacy_model import fetch_english, has_english
 from tests.formats.samples import lines
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -26,6 +27,12 @@ def isolated_user(tmp_path_factory):
             patch.delenv(name)
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         yield
+
+
+@pytest.fixture(scope="session")
+def english():
+    """spaCy's pipeline, which Deadpan downloads only when told to."""
+    assert has_english() or fetch_english()
 
 
 @pytest.hookimpl(wrapper=True)

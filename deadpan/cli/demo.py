@@ -20,8 +20,6 @@ from deadpan.settings.web import Web
 _PAST_POSTS = 3000
 _PAST_SECONDS = 6 * 3600
 _DISCOVERY_MINUTES = 0.5
-#: The sample repeats itself as no real stream does, which makes weak candidates of stock phrases.
-_QUEUE_ABOVE = 0.7
 
 
 @click.command()
@@ -63,7 +61,7 @@ def demo(
     with ExitStack() as stack:
         folder = data_dir or Path(stack.enter_context(TemporaryDirectory(prefix="deadpan-demo-")))
         daemon = Daemon(watch=COMMUNITIES, log_level="error")
-        discovery = Discovery(discovery_minutes=_DISCOVERY_MINUTES, queue_above=_QUEUE_ABOVE)
+        discovery = Discovery(discovery_minutes=_DISCOVERY_MINUTES)
         tracks = Tracks.from_flags(tracked.track)
         process = Process(Data(folder), daemon, web, scoring, discovery, announce, tracks=tracks)
         if data_dir is None:

@@ -12,6 +12,7 @@ from deadpan.cli.options import with_settings
 from deadpan.errors import DeadpanError
 from deadpan.settings.daemon import Data
 from deadpan.settings.discovery import Search
+from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import LexiconFiles
 from deadpan.terminal import printable
@@ -81,8 +82,8 @@ def _reviewing(
 )
 @_topics
 @_json
-@click.option("--queue", is_flag=True, help="Also put the candidates in the review queue.")
-@_reviewing(Search, Reading, changes=False)
+@click.option("--queue", is_flag=True, help="Also put the likely ones in the review queue.")
+@_reviewing(Search, Reading, SecondReader, changes=False)
 def discover(
     review: "Review",
     paths: tuple[Path, ...],
@@ -92,6 +93,7 @@ def discover(
     queue: bool,
     search: Search,
     reading: Reading,
+    second_reader: SecondReader,
 ) -> None:
     """Search archives for phrases that the lexicon lacks.
 
@@ -106,9 +108,12 @@ def discover(
     from deadpan.lexicon_updater.discovery import search as searching
     from deadpan.lexicon_updater.discovery.baseline import Baseline
     from deadpan.lexicon_updater.discovery.corpus import Corpus
+    from deadpan.lexicon_updater.discovery.opinions import with_opinions, worth_review
+    from deadpan.lexicon_updater.discovery.parsing import NO_PARSER, Parser
     from deadpan.lexicon_updater.review.database import set_state
     from deadpan.lexicon_updater.review.decisions import rejections
     from deadpan.lexicon_updater.review.queueing import enqueue
+    from deadpan.reader.calls import Allowance, Caller
 
     database, wanted = review.database, _wanted_topics(review, topics)
     data_dir = click.get_current_context().meta[_DATA_DIR]
@@ -124,11 +129,22 @@ def discover(
         documents, database.lexicon(), search, earlier=before, rejected=rejected
     )
     found = [candidate for candidate in found if wanted(candidate.topic)]
+    if found and not Parser(search.spacy_model).is_ready:
+        click.echo(NO_PARSER, err=True)
+    if second_reader.reader:
+        caller = Caller(second_reader, Allowance(second_reader.reader_budget))
+        found = with_opinions(found, database.lexicon(), search.queue_above, caller, {})
+        if caller.failing and caller.last_failure:
+            faults.append(DeadpanError(f"The reader gave out: {caller.last_failure.reason}"))
     if queue:
+        likely = worth_review(found, search.queue_above)
         with database.writing() as db:
-            enqueue(database, db, found, time.time(), search.candidates)
+            enqueue(database, db, likely, time.time(), search.candidates)
             set_state(db, **followed)
-    _show(found, as_json, _candidate_lines)
+        click.echo(
+            f"{len(likely)} of {len(found)} candidates are likely enough to queue.", err=True
+        )
+    _show_candidates(found, as_json)
     if faults:
         raise faults[0]
     if not found:
@@ -137,6 +153,14 @@ def discover(
             "authors and threads: --min-authors lowers that.",
             err=True,
         )
+
+
+@lexicon.command("fetch-parser")
+def fetch_parser() -> None:
+    """Download spaCy's en_core_web_sm from conda-forge, for Basilisk's patterns."""
+    from deadpan.models.text.spacy_model import fetch_english
+
+    click.echo(f"The parser is in {fetch_english()}.")
 
 
 @lexicon.command("list")
@@ -167,7 +191,7 @@ def queue_(review: "Review", topics: tuple[str, ...], as_json: bool) -> None:
     """List the candidates that wait for review, with examples."""
     wanted = _wanted_topics(review, topics)
     waiting = [candidate for candidate in review.queue() if wanted(candidate.topic)]
-    _show(waiting, as_json, _candidate_lines, "No candidate is waiting.")
+    _show_candidates(waiting, as_json, "No candidate is waiting.")
 
 
 @lexicon.command()
@@ -334,10 +358,23 @@ def _show(
         click.echo(empty, err=True)
 
 
+def _show_candidates(found: list["Candidate"], as_json: bool, empty: str = "") -> None:
+    plain = [] if as_json else [each for each in found if each.plain]
+    rest = [each for each in found if as_json or not each.plain]
+    _show(rest, as_json, _candidate_lines, "" if plain else empty)
+    if plain:
+        click.echo("\nPlain synonyms:")
+        _show(plain, as_json, _candidate_lines)
+
+
 def _candidate_lines(candidate: "Candidate") -> Iterator[str]:
     evidence = candidate.evidence
     yield (
         f"{candidate.topic} {candidate.rank:2}. {candidate.phrase}  (score {candidate.score:.2f}, "
         f"{candidate.kind}, {evidence.uses:,} uses by {evidence.authors:,} authors)"
     )
+    if evidence.listed_as:
+        yield f"      A new meaning: it is listed under {', '.join(evidence.listed_as)}."
+    if opinion := candidate.opinion:
+        yield f"      The reader {'agrees' if opinion.agrees else 'disagrees'}: {opinion.meaning}"
     yield from (f"      {example.text}" for example in candidate.examples[:2])

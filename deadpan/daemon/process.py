@@ -79,8 +79,8 @@ class Process:
             for role in self.roles:
                 self.lock(self.folder / f"{role}.lock", f"{role} in {self.folder}", "--data-dir")
             self._serve()
-            if self.second_reader.reader and "recorder" not in self.roles:
-                logger.warning("Only a recorder uses --reader, so this process does not")
+            if self.second_reader.reader and set(self.roles) == {"worker"}:
+                logger.warning("Only a recorder or an updater uses --reader, and this is neither")
             yield
             self._started = True
             while not self.supervisor.stopping.wait(1):

@@ -17,6 +17,7 @@ from deadpan.lexicon_updater.review.database import FILE_NAME
 from deadpan.logs import describe, log_as_json
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.settings.discovery import Discovery
+from deadpan.settings.reader import SecondReader
 from deadpan.store import Store, StoreUnavailable
 
 if TYPE_CHECKING:  # The updater's process imports this module, and needs no page or model.
@@ -88,6 +89,7 @@ def start_updater(process: "Process") -> None:
         process.folder / FILE_NAME,
         process.scoring.lexicon,
         process.discovery,
+        process.second_reader,
         process.daemon.log_level,
     )
 
@@ -108,7 +110,12 @@ def start_updater(process: "Process") -> None:
 
 
 def _update(
-    store: Path, lexicon: Path, files: tuple[Path, ...], discovery: Discovery, log_level: str
+    store: Path,
+    lexicon: Path,
+    files: tuple[Path, ...],
+    discovery: Discovery,
+    reader: SecondReader,
+    log_level: str,
 ) -> None:
     os.nice(_NICENESS)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -117,7 +124,7 @@ def _update(
     from deadpan.lexicon_updater.worker import work
 
     try:
-        work(store, lexicon, files, discovery, Event())
+        work(store, lexicon, files, discovery, Event(), reader)
     except Exception:
         logger.exception("The updater failed")
         raise SystemExit(1) from None

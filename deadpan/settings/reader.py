@@ -13,7 +13,8 @@ class SecondReader:
     reader: str | None = setting(
         None,
         "An OpenAI-compatible endpoint, such as http://localhost:8080/v1. The posts that score "
-        "highest are sent to it, and its grade decides their flag.",
+        "highest are sent to it, and its grade decides their flag. Discovery sends it the "
+        "examples of likely new phrases.",
         metavar="URL",
     )
     reader_model: str | None = setting(

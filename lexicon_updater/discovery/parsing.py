@@ -19,6 +19,10 @@ if TYPE_CHECKING:
 # A run-on sentence is cut at a space, so that no post can make the parser's work unbounded.
 _SENTENCE = re.compile(r"\S[^\n]{0,400}?(?:[.!?]+(?=\s)|$)|\S[^\n]{0,300}(?=\s)|\S{1,300}", re.M)
 _BATCH = 2000
+NO_PARSER = (
+    "There is no parser, so candidates come without Basilisk's patterns; their scores are the "
+    "same. `deadpan lexicon fetch-parser` downloads one."
+)
 
 #: Parses by post id and the sentence's offset.
 Parses = dict[tuple[str, int], bytes]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -60,13 +61,18 @@ class Readings:
         known = known.where(repeats_before(seeds.topic_of[known.phrase]) < _TOPIC_USES)
         size = len(every.phrase)
         chosen = np.random.default_rng(0).choice(size, min(size, _ORDINARY_USES), replace=False)
-        embed = load_span_encoder().embed
         meanings, rows = np.unique([each.meaning for each in seeds.entries], return_inverse=True)
         return cls(
             Vectors.read(corpus, uses),
             Vectors.read(corpus, known),
             Vectors.read(corpus, every.where(chosen)),
-            embed(spellings),
-            embed(entry.phrase for entry in seeds.entries),
-            embed(meanings.tolist())[rows],
+            load_span_encoder().embed(spellings),
+            _embedded(tuple(entry.phrase for entry in seeds.entries)),
+            _embedded(tuple(meanings.tolist()))[rows],
         )
+
+
+@lru_cache(maxsize=2)
+def _embedded(texts: tuple[str, ...]) -> Floats:
+    """A lexicon's phrases and its meanings seldom change between cycles."""
+    return load_span_encoder().embed(texts)

@@ -15,5 +15,13 @@ def test_a_download_that_stalls_is_given_up_with_advice(monkeypatch, tmp_path):
     monkeypatch.setattr(spacy_model, "_fetch", stall)
     monkeypatch.setattr(spacy_model, "FETCH_SECONDS", 0.01)
     with pytest.raises(DeadpanError, match=r"not done in 0.01 seconds.*--spacy-model"):
-        spacy_model.load_english()
+        spacy_model.fetch_english()
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_missing_pipeline_is_not_downloaded_unasked(monkeypatch, tmp_path):
+    monkeypatch.setattr(spacy_model, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(spacy_model, "_NAME", "a_pipeline_that_is_not_installed")
+    monkeypatch.delattr(spacy_model, "_fetch")
+    with pytest.raises(DeadpanError, match="fetch-parser"):
+        spacy_model.load_english()

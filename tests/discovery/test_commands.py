@@ -46,7 +46,7 @@ def test_discover_ranks_a_coinage_and_leaves_out_a_spammers_and_a_single_threads
     assert found[0]["kind"] == "euphemism"
     assert "zorped" in found[0]["examples"][0]["text"]
     assert not {"blipped", "grunked"} & {each["phrase"] for each in found}
-    assert lines("queue") == found
+    assert lines("queue") == [each for each in found if each["score"] >= 0.6]
     run("reject", "zorped")
     assert "zorped" not in {each["phrase"] for each in lines("queue")}
 

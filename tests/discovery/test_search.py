@@ -55,6 +55,8 @@ def test_a_coinage_is_proposed_and_once_accepted_is_tagged(found, phrase, topic,
     candidate = found[phrase]
     assert (candidate.topic, candidate.evidence.authors) == (topic, 30)
     assert candidate.rank <= 2
+    assert candidate.score >= SMALL.queue_above
+    assert not candidate.plain
     assert candidate.evidence.patterns
     tagger = Tagger(Lexicon([*LEXICON.entries, entry_of(candidate, "test")]))
     for use in candidate.examples:
@@ -86,6 +88,29 @@ def test_what_earlier_text_already_had_is_not_new(found, parser):
     again = discover(POSTS, LEXICON, SMALL, earlier=earlier, parser=parser)
     assert found["snarfle"].evidence.novelty > 0.9
     assert {each.evidence.novelty for each in again} == {0}
+
+
+def test_without_a_parser_only_basilisks_evidence_is_missing(found, monkeypatch):
+    monkeypatch.setattr(Parser, "is_ready", False)
+    monkeypatch.delattr(Parser, "parse")
+    again = {each.phrase: each for each in discover(POSTS, LEXICON, SMALL)[::-1]}
+    assert {p: each.score for p, each in again.items()} == {p: c.score for p, c in found.items()}
+    assert not again["snarfle"].evidence.patterns
+
+
+def test_a_rejection_lowers_the_phrases_that_are_like_it(found, parser):
+    rejected = [("cross the golden bridge", "death")]
+    again = discover(POSTS, LEXICON, SMALL, rejected=rejected, parser=parser)
+    scores = {each.phrase: each.score for each in again[::-1]}
+    assert scores["cross the silver bridge"] < found["cross the silver bridge"].score
+    assert scores["snarfle"] == found["snarfle"].score
+
+
+def test_a_listed_word_that_gains_a_meaning_is_proposed_for_its_new_topic(parser):
+    posts = [*ordinary(), *say("death", ["canned"], 30)]
+    found = [c for c in discover(posts, LEXICON, SMALL, parser=parser) if c.phrase == "canned"]
+    assert (found[0].topic, found[0].evidence.listed_as) == ("death", ["firing"])
+    assert "firing" not in {each.topic for each in found}
 
 
 def test_a_users_own_topic_is_searched(parser):

@@ -6,6 +6,11 @@ import pytest
 from tests.training.samples import ROWS
 
 
+@pytest.fixture(scope="session", autouse=True)
+def with_a_parser(english):
+    pass
+
+
 @pytest.fixture
 def labels(tmp_path):
     path = tmp_path / "labels.jsonl"
