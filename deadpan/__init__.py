@@ -7,7 +7,7 @@ from deadpan.errors import DeadpanError
 if TYPE_CHECKING:
     from deadpan.analysis.questions import compare, estimate, sample, subjects
     from deadpan.api import Analyzer, as_dict, replay
-    from deadpan.database_api import rescore, serve
+    from deadpan.database_api import export, rescore, serve, table
     from deadpan.records import Verdict
 
 __all__ = [
@@ -17,11 +17,13 @@ __all__ = [
     "as_dict",
     "compare",
     "estimate",
+    "export",
     "replay",
     "rescore",
     "sample",
     "serve",
     "subjects",
+    "table",
 ]
 
 
@@ -33,7 +35,7 @@ def __getattr__(name: str) -> object:
         from deadpan.analysis import questions
 
         return getattr(questions, name)
-    if name in ("rescore", "serve"):
+    if name in ("export", "rescore", "serve", "table"):
         from deadpan import database_api
 
         return getattr(database_api, name)

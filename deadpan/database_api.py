@@ -1,10 +1,10 @@
-"""`serve` and `rescore`: what is done with a database after its posts have been read."""
+"""What is done with a database once it holds verdicts: exporting, serving and rescoring it."""
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deadpan.errors import DeadpanError
 from deadpan.settings.scoring import Scoring
@@ -12,10 +12,95 @@ from deadpan.settings.web import Web
 from deadpan.store.existing import database_at, open_existing
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from deadpan.models.xphemisms.lexicon import Lexicon
     from deadpan.streams.replay.rescoring import Rescored
 
 PathLike = str | os.PathLike[str]
+
+
+class Exported(NamedTuple):
+    """Each table's file and number of rows, and the input columns that have another title."""
+
+    files: dict[str, Path]
+    rows: dict[str, int]
+    renamed: dict[str, str]
+
+    def summary(self) -> list[str]:
+        """Lines for people."""
+        lines = [
+            f"Wrote {name} to {path}: {self.rows[name]:,} rows" for name, path in self.files.items()
+        ]
+        return lines + [
+            f"The input's {old} is the column {new}" for old, new in self.renamed.items()
+        ]
+
+
+def export(
+    database: PathLike,
+    output: PathLike | None = None,
+    *,
+    tables: str | Iterable[str] = (),
+    format: str | None = None,
+    every: str | None = None,
+    by: str | None = None,
+    text: bool = True,
+    overwrite: bool = False,
+    **scope: Any,
+) -> Exported:
+    """Write `posts`, `tags` and `series` into a folder, or one of them to a .parquet or .csv file.
+
+    `scope` takes `since`, `until`, `community`, `source` and `track`.
+    """
+    from deadpan.analysis.scope import Scope, as_names
+    from deadpan.exports.files import plan, table_writer
+    from deadpan.exports.tables import Tables
+
+    path = database_at(Path(database))
+    names = as_names(tables)
+    place = Path(f"{path.stem}-tables" if output is None else output)
+    files, form = plan(path, place, names, format, overwrite)
+    if (every or by) and "series" not in files:
+        raise DeadpanError("--every and --by are for the series. Add --table series.")
+    rows = dict.fromkeys(files, 0)
+    with open_existing(path, read_only=True) as store, ExitStack() as stack:
+        made = Tables(
+            store,
+            Scope.of(**scope),
+            files,
+            every=every or "day",
+            by=by,
+            text=text,
+            in_cells=form == "csv",
+        )
+        write = {name: stack.enter_context(table_writer(files[name], form)) for name in files}
+        for name, part in made:
+            write[name](part)
+            rows[name] += len(part)
+    return Exported(files, rows, made.renamed)
+
+
+def table(
+    database: PathLike,
+    name: str = "posts",
+    *,
+    every: str = "day",
+    by: str | None = None,
+    text: bool = True,
+    **scope: Any,
+) -> "pa.Table":
+    """One of `export`'s tables in memory. `.to_pandas()` makes a data frame of it."""
+    import pyarrow as pa
+
+    from deadpan.analysis.scope import Scope
+    from deadpan.exports.files import check_tables
+    from deadpan.exports.tables import Tables
+
+    check_tables([name])
+    with open_existing(database_at(Path(database)), read_only=True) as store:
+        made = Tables(store, Scope.of(**scope), [name], every=every, by=by, text=text)
+        return pa.concat_tables(part for _, part in made)
 
 
 @contextmanager

@@ -21,6 +21,7 @@ COMMANDS = (
     "estimate",
     "compare",
     "subjects",
+    "export",
     "serve",
     "rescore",
     "evaluate",

@@ -145,7 +145,7 @@ class Csv:
             *((sarcasm.score, sarcasm.flagged, sarcasm.marker) if sarcasm else [None] * 3),
             *(msgspec.structs.astuple(polarity) if polarity else [None] * 4),
             "; ".join(tag.phrase for tag in verdict.xphemisms),
-            _encoder.encode([moved(tag, verdict.text) for tag in verdict.xphemisms]).decode(),
+            _encoder.encode(moved(verdict.xphemisms, verdict.text)).decode(),
             *(verdict.versions.model, verdict.versions.lexicon, verdict.edited_at),
             *("; ".join(verdict.tracks), verdict.url),
             *map(verdict.columns.get, self._kept),
@@ -153,9 +153,13 @@ class Csv:
         return [never_a_formula(cell) if isinstance(cell, str) else cell for cell in cells]
 
 
-def moved(tag: Xphemism, text: str) -> Xphemism:
-    """A tag whose offsets fit the text's cell, as a program reads it back."""
-    cell = never_a_formula(text)
+def moved(tags: list[Xphemism], text: str) -> list[Xphemism]:
+    """Tags whose offsets fit the text's cell, as a program reads it back."""
+    if not tags or (cell := never_a_formula(text)) == text:
+        return tags
     marked = len(cell) - len(text) + text.count("\r\n")
-    start, end = (at + marked - text.count("\r\n", 0, at) for at in (tag.start, tag.end))
-    return replace(tag, start=start, end=end, text=cell[start:end])
+    fitted = []
+    for tag in tags:
+        start, end = (at + marked - text.count("\r\n", 0, at) for at in (tag.start, tag.end))
+        fitted.append(replace(tag, start=start, end=end, text=cell[start:end]))
+    return fitted

@@ -1,0 +1,1 @@
+"""A verdict database as tidy tables, for pandas, R and DuckDB."""
