@@ -5,7 +5,8 @@
 First it is sent posts that match nothing, as fast as it takes them. The figure is posts for each
 CPU second of the daemon's process, from the socket to the database. Then, amid 100 such posts a
 second, come matching replies whose parent and grandparent must both be fetched. The figure is the
-time from sending a reply to finding its verdict in the database. It needs Linux, for /proc.
+time from sending a reply to finding its verdict in the database. That is then measured again while
+four clients keep the API scoring. It needs Linux, for /proc.
 """
 
 import argparse
@@ -13,14 +14,17 @@ import itertools
 import os
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import quantiles
 from tempfile import TemporaryDirectory
+from threading import Event
 
 from deadpan.records import Post
 from deadpan.streams.sources.sample import Sample
 from tests.daemon.harness import Daemon
 from tests.live.standins import Jetstream
+from tests.web.client import ask
 
 REPLIES, OTHERS_A_SECOND, REPLIES_A_SECOND = 200, 100, 5
 
@@ -81,8 +85,21 @@ def latencies(service: Jetstream, daemon: Daemon) -> list[float]:
     raise AssertionError
 
 
+def keep_scoring(daemon: Daemon, stop: Event) -> None:
+    """Ask for the most that a request may hold, again and again."""
+    posts = [{"text": text} for text in itertools.islice(chatter(), 1000)]
+    while not stop.is_set():
+        if (answer := ask(f"{daemon.url}/api/v1/score", {"posts": posts})).status != 200:
+            raise SystemExit(answer.text)
+
+
+def show(what: str, seconds: list[float]) -> None:
+    cuts = quantiles(seconds, n=100, method="inclusive")
+    print(f"{what}: median {cuts[49]:.2f} s, p99 {cuts[98]:.2f} s")
+
+
 def main() -> None:
-    """Print both figures."""
+    """Print the figures."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--posts", type=int, default=100_000)
     parser.add_argument("--tracks", type=int, default=20)
@@ -100,8 +117,16 @@ def main() -> None:
             daemon.until(lambda: daemon.metric("notices_total", kind="delete"))
             rate = intake(service, daemon, arguments.posts)
             print(f"{rate:,.0f} posts a CPU second that match none of {len(tracks)} tracks")
-            cuts = quantiles(latencies(service, daemon), n=100, method="inclusive")
-            print(f"A matching reply's verdict: median {cuts[49]:.2f} s, p99 {cuts[98]:.2f} s")
+            show("A matching reply's verdict", latencies(service, daemon))
+            with ThreadPoolExecutor() as pool:
+                stop = Event()
+                clients = [pool.submit(keep_scoring, daemon, stop) for _ in range(4)]
+                try:
+                    show("While the API is kept scoring", latencies(service, daemon))
+                finally:
+                    stop.set()
+                for client in clients:
+                    client.result()
         finally:
             daemon.kill()
 

@@ -71,7 +71,8 @@ class Addition:
                 replaced.append((old.seq, old.verdict, verdict))
             elif _joins_tracks(verdict, old.verdict):
                 tracks = sorted({*verdict.tracks, *old.verdict.tracks})
-                verdict = replace(old.verdict, tracks=tracks)
+                columns = verdict.columns | old.verdict.columns
+                verdict = replace(old.verdict, tracks=tracks, columns=columns)
                 replaced.append((old.seq, old.verdict, verdict))
             else:
                 self._add_columns(old, verdict)

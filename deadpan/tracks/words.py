@@ -11,6 +11,8 @@ _IGNORED = re.compile("[\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff
 _SIGNS = re.compile("[™℠]")
 _WORD = re.compile(r"\w+")
 _TOKEN = re.compile(r"\w+|[^\s\x00-\x7f]")
+#: For ASCII, splitting with this gives the same in a third of the time.
+_SPACED = {code: code if _WORD.match(chr(code)) else ord(" ") for code in range(128)}
 
 
 def fold(text: str) -> str:
@@ -29,4 +31,4 @@ def words_of(folded: str) -> list[str]:
 
 def tokens_of(folded: str) -> list[str]:
     """What an index holds of a text: its words, and its signs beyond ASCII, such as emoji."""
-    return (_WORD if folded.isascii() else _TOKEN).findall(folded)
+    return folded.translate(_SPACED).split() if folded.isascii() else _TOKEN.findall(folded)
