@@ -134,7 +134,7 @@ def discover(
     if second_reader.reader:
         caller = Caller(second_reader, Allowance(second_reader.reader_budget))
         found = with_opinions(found, database.lexicon(), search.queue_above, caller, {})
-        if caller.failing and caller.last_failure:
+        if caller.is_out and caller.last_failure:
             faults.append(DeadpanError(f"The reader gave out: {caller.last_failure.reason}"))
     if queue:
         likely = worth_review(found, search.queue_above)

@@ -108,7 +108,8 @@ def resemblance(readings: Readings, seeds: Seeds) -> Floats:
 def _means(rows: Floats, groups: Ints, size: int) -> Floats:
     sums = np.zeros((size, rows.shape[1]), np.float32)
     np.add.at(sums, groups, rows)
-    return (sums / np.bincount(groups, minlength=size).clip(min=1)[:, None]).astype(np.float32)
+    sums /= np.bincount(groups, minlength=size).clip(min=1)[:, None]
+    return sums
 
 
 def _nearest(by_entry: Floats, seeds: Seeds) -> tuple[Floats, Floats]:

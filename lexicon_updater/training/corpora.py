@@ -22,7 +22,8 @@ def sample(data: Path, name: str) -> list[Document]:
     paths = [path for pattern in CORPORA[name] for path in sorted(data.glob(pattern))]
     texts = [row.get("text") or row.get("response") for path in paths for row in read_rows(path)]
     random.Random(0).shuffle(texts)
-    documents, room = [], _CHARACTERS
+    documents: list[Document] = []
+    room = _CHARACTERS
     for text in dict.fromkeys(filter(None, texts)):
         if (room := room - len(text)) < 0:
             break

@@ -120,10 +120,10 @@ def fit_judge(pairs: Sequence[Graded]) -> Arrays:
             f"From {least}: {right[real & above].mean():.0%} of {(real & above).sum()} are right,"
             f" and {above[grades == _COINED].mean():.0%} of coinages pass"
         )
-    calibration = np.float32([scaling.coef_.item(), scaling.intercept_.item(), rejection])
+    calibration = np.array([scaling.coef_.item(), scaling.intercept_.item(), rejection], np.float32)
     told = np.isin(grades, [PLAIN, XPHEMISM, _COINED])
     plainness = _fit_plainness(inputs[told], wordings[told], grades[told] == PLAIN)
-    return fit(folds >= 0) | {"calibration": np.asarray(calibration)} | plainness
+    return fit(folds >= 0) | {"calibration": calibration} | plainness
 
 
 def _like_rejected(pairs: Sequence[Graded], rejected: np.ndarray) -> Floats:

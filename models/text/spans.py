@@ -4,7 +4,7 @@ import lzma
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ WIDTH = 384
 #: The tokens read on each side of a span, unless told otherwise.
 REACH = 16
 
+_MARKS = ("CLS", "SEP", "MASK")
 _MOST_OWN = 64
 #: No more characters than this are read for each token wanted, so a long post costs no more.
 _CHARACTERS = 8
@@ -76,7 +77,7 @@ def span_row(tokenizer: Tokenizer, span: Span, reach: int, masked: bool = False)
         ids: list[int] = tokenizer.encode(text, add_special_tokens=False).ids
         return ids
 
-    opening, closing, mask = map(tokenizer.token_to_id, ("[CLS]", "[SEP]", "[MASK]"))
+    opening, closing, mask = (tokenizer.token_to_id(f"[{name}]") or 0 for name in _MARKS)
     before = tokens(span.start - reach * _CHARACTERS, span.start)[-reach:]
     after = tokens(span.end, span.end + reach * _CHARACTERS)[:reach]
     end = span.start if masked else min(span.end, span.start + _MOST_OWN * _CHARACTERS)
@@ -85,7 +86,7 @@ def span_row(tokenizer: Tokenizer, span: Span, reach: int, masked: bool = False)
     return [opening, *before, *own, *after, closing], range(first, first + len(own))
 
 
-def padded(rows: Sequence[Row], width: int) -> dict[str, NDArray[np.int64]]:
+def padded(rows: Sequence[Row], width: int) -> dict[str, NDArray[np.integer[Any]]]:
     """The network's inputs."""
     ids, mask, own = np.zeros((3, len(rows), width), np.int64)
     for at, (tokens, places) in enumerate(rows):
