@@ -1,7 +1,7 @@
 """Compares groups of posts, allowing for threads, for many tests and for the mix of posts."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -165,9 +165,12 @@ def _difference(
         interval, p = difference(first, second, alpha)
         return (*interval, min(p * ALPHA / alpha, 1.0), bool(p < alpha))
 
+    group, reference = names
     alike = _standardised(posts, measure.outcome, [measure.groups[name] for name in names])
-    adjusted = tested(*alike) if alike else (None, None, None, None, None)
-    return Difference(measure.name, measure.topic, *names, *tested(*shares), *adjusted)
+    adjusted: tuple[Any, Any, Any, Any, Any] = (
+        tested(*alike) if alike else (None, None, None, None, None)
+    )
+    return Difference(measure.name, measure.topic, group, reference, *tested(*shares), *adjusted)
 
 
 def _standardised(posts: Posts, outcome: Column, pair: Sequence[Column]) -> list[Share] | None:
@@ -242,7 +245,8 @@ def _method(posts: Posts, by: str, reference: str) -> str:
         f"Posts{posts.scope.described()} were scored by Deadpan (model "
         f"{', '.join(posts.model.names)}), and each {by} was compared with {reference}. Variances "
         "were linearised with threads as clusters. Intervals are score intervals on the effective "
-        "number of posts, with Student's t; those of single shares are at 95%. Adjusted "
+        "number of posts, with Student's t; those of single shares are at 95%, and those of differences "
+        "are never narrower than Wald's. Adjusted "
         "differences are Mantel-Haenszel differences over cells of length (eight bands) by kind "
         "of post (opening post, direct reply, deeper reply, or reply that lacks context). A "
         "topic's soft and harsh shares are of the posts that mention it. Phrases were tested "

@@ -37,7 +37,7 @@ def score_interval(
         seen, pull = np.where(k > 0, shares, 1 - shares), np.abs(k)
         root = np.sqrt((1 - pull) ** 2 + 4 * pull * (1 - seen))
         fallen = np.minimum(2 * seen / (1 + pull + root), 1)
-        return np.where(k > 0, fallen, 1 - fallen)
+        return np.asarray(np.where(k > 0, fallen, 1 - fallen))
 
     def limit(side: int) -> float:
         def beyond(log_multiplier: float) -> float:
@@ -100,10 +100,14 @@ def difference(first: Share, second: Share, alpha: float) -> tuple[Interval, flo
     # Welch and Satterthwaite's degrees of freedom, under the hypothesis of equal shares.
     freedom = np.sum(1 / sizes) ** 2 / np.sum(sizes**-2.0 / [first.freedom, second.freedom])
     critical = special.stdtrit(freedom, 1 - alpha / 2)
-    interval = score_interval(np.array([1.0, -1.0]), shares, sizes, critical)
+    value, low, high = score_interval(np.array([1.0, -1.0]), shares, sizes, critical)
+    # One outlying thread raises a share and its variance together. Pooling the shares would hide
+    # part of that variance, so the interval also reaches as far as Wald's.
     pooled = sizes @ shares / sizes.sum()
-    error = np.sqrt(max(pooled * (1 - pooled), 0) * np.sum(1 / sizes))
-    p = 2 * special.stdtr(freedom, -abs(interval.value) / error) if error else 1.0
+    own, error = (np.sqrt(abs(np.sum(p * (1 - p) / sizes))) for p in (shares, pooled))
+    low, high = min(low, value - critical * own), max(high, value + critical * own)
+    interval = Interval(value, float(max(low, -1)), float(min(high, 1)))
+    p = 2 * special.stdtr(freedom, -abs(value) / max(error, own)) if error else 1.0
     return interval, float(p)
 
 

@@ -21,9 +21,13 @@ class Traits(NamedTuple):
 def traits_of(posts: Posts, *, origins: bool = False) -> Traits:
     """With `origins`, where the posts come from counts too."""
     classes = [Coded(posts.kind, list(KINDS))]
-    for coded in (posts.source, posts.community) if origins else ():
-        classes.append(Coded(coded.codes, [name and f"from {name}" for name in coded.names]))
+    classes += map(origin, (posts.source, posts.community) if origins else ())
     return Traits(posts.length, classes)
+
+
+def origin(coded: Coded) -> Coded:
+    """Sources or communities, worded as classes of post."""
+    return Coded(coded.codes, [name and f"from {name}" for name in coded.names])
 
 
 def contrasts(traits: Traits, these: Column, those: Column) -> list[str]:

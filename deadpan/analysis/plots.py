@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, BinaryIO
 
 import matplotlib
 import numpy as np
@@ -18,7 +19,7 @@ from deadpan.terminal import printable
 FORMATS = (".pdf", ".svg", ".png")
 _INK, _ACCENT, _FAINT = "#221f1a", "#6742d6", "#8a857a"
 _WIDTH = 6.5
-_STYLE = {
+_STYLE: Any = {
     "font.size": 8.5,
     "axes.titlesize": 9,
     "axes.spines.top": False,
@@ -38,9 +39,14 @@ def check_name(path: Path) -> None:
 def save(figure: Figure, path: Path) -> None:
     check_name(path)
     path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file:
+        write(figure, file, path.suffix[1:].lower())
+
+
+def write(figure: Figure, file: BinaryIO, ending: str) -> None:
     # Journals refuse Type 3 fonts, which are Matplotlib's default.
     with matplotlib.rc_context({"pdf.fonttype": 42, "svg.fonttype": "none"}):
-        figure.savefig(path, dpi=300)
+        figure.savefig(file, format=ending, dpi=300)
 
 
 @matplotlib.rc_context(_STYLE)

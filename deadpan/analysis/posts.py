@@ -151,8 +151,8 @@ class Posts:
         found = dict(zip(coded.names, np.split(order, ends[:-1]), strict=True))
         if by == "track":
             pieces = defaultdict(list)
-            for names, members in found.items():
-                for name in msgspec.json.decode(names):
+            for listed, members in found.items():
+                for name in msgspec.json.decode(listed):
                     pieces[name].append(members)
             found = {name: np.sort(np.concatenate(each)) for name, each in pieces.items()}
         names = sorted(name for name in found if name and len(found[name]))

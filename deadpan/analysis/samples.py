@@ -1,6 +1,5 @@
 """Draws samples to be labelled, and keeps them and their labels in the database."""
 
-import hashlib
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
@@ -9,13 +8,14 @@ import msgspec
 import numpy as np
 
 from deadpan.analysis import design
-from deadpan.analysis.posts import Posts
+from deadpan.analysis.posts import Column, Posts
 from deadpan.analysis.scope import CALENDAR, Scope, check_grouping, period_name
 from deadpan.errors import DeadpanError
 from deadpan.identity import post_name
 from deadpan.records import Exchange, Verdict
 from deadpan.store import Store, mentions
 from deadpan.store.rows import as_json
+from deadpan.store.samples import item_of
 
 #: Fewer labels than this give no interval worth quoting, for the whole or for a group.
 FEWEST_LABELS = 30
@@ -90,12 +90,6 @@ class Passage(NamedTuple):
         return Exchange(self.verdict.text, parent, grandparent, self.verdict.source)
 
 
-def item_of(source: str, post_id: str) -> str:
-    """A short name for a post, which no spreadsheet takes for a number or a date."""
-    key = f"{source}\0{post_name(post_id)}".encode()
-    return f"p{hashlib.blake2b(key, digest_size=6).hexdigest()}"
-
-
 def draw(store: Store, scope: Scope, size: int, seed: int, by: str | None = None) -> Sample:
     """Draw and remember a sample. The same draw again gives the same sample, with its labels."""
     if not FEWEST_LABELS <= size <= MOST_POSTS:
@@ -129,7 +123,7 @@ def draw(store: Store, scope: Scope, size: int, seed: int, by: str | None = None
     return _keep(store, Design(posts.scope, seed, by, populations, *extent, *scored), items)
 
 
-def _parts(posts: Posts, size: int, by: str | None) -> list[tuple[design.Column, int]]:
+def _parts(posts: Posts, size: int, by: str | None) -> list[tuple[Column, int]]:
     """The sets of posts that are sampled apart, each with its share of the sample."""
     if by is None:
         return [(np.arange(len(posts)), size)]

@@ -82,7 +82,9 @@ def read_sheets(
     stems = [path.stem for path in paths]
     names = stems if len(set(stems)) == len(stems) else list(map(str, paths))
     entries = [e for path, name in zip(paths, names, strict=True) for e in _entries(path, name)]
-    candidates = [number] if number else samples.numbers(store) or [None]
+    candidates: Sequence[int | None] = (samples.numbers(store) if number is None else []) or [
+        number
+    ]
     # The sample that has most of the rows; of two that have, the one that they fill best.
     sample, items = max(
         ((each, _items(each, entries)) for each in (samples.load(store, n) for n in candidates)),

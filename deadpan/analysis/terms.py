@@ -42,7 +42,8 @@ class Vocabulary:
 
     def __init__(self, texts: Iterable[str]) -> None:
         """Learn from a sample of posts. It is blind to their scores, so that tests stay fair."""
-        uses, hashed, amid, runs = (Counter[str]() for _ in range(4))
+        uses, hashed, amid = (Counter[str]() for _ in range(3))
+        runs = Counter[tuple[str, str]]()
         spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for text in map(_cleaned, texts):
             seen = set()

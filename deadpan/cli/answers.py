@@ -101,5 +101,5 @@ def _table(table: "Table") -> str:
     return "\n".join(lines)
 
 
-def _decorated(command: Callback, options: list[Callable[[Callback], Callback]]) -> Callback:
+def _decorated(command: Callback, options: list[Any]) -> Callback:
     return functools.reduce(lambda so_far, option: option(so_far), reversed(options), command)

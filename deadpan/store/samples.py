@@ -4,6 +4,10 @@ No text, author or revealing id is kept here, so a removal has nothing to reach.
 estimate needs is copied at the draw, and so outlasts pruning and rescoring.
 """
 
+import hashlib
+
+from deadpan.identity import post_name
+
 TABLES = (
     """CREATE TABLE samples (
     -- Each draw of `deadpan sample`.
@@ -33,3 +37,9 @@ TABLES = (
     PRIMARY KEY (item, sample, labeller, via)
 ) WITHOUT ROWID""",
 )
+
+
+def item_of(source: str, post_id: str) -> str:
+    """A short name for a post, which no spreadsheet takes for a number or a date."""
+    key = f"{source}\0{post_name(post_id)}".encode()
+    return f"p{hashlib.blake2b(key, digest_size=6).hexdigest()}"

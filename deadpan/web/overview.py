@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from deadpan.models.rates import Calibration, Estimate
 from deadpan.records import Gap
+from deadpan.web.labelled import FromLabels
 from deadpan.web.periods import Window
 from deadpan.web.queries import PhraseCount, Queries
 from deadpan.web.rising import rising
@@ -89,6 +90,9 @@ class Overview:
     split: int
     gaps: list[Gap]
     tracks: list[Slice]
+    #: How the later half of the posts differs from the earlier in kind, length or origin.
+    changes: list[str]
+    labelled: FromLabels | None
 
 
 def overview(queries: Queries, selection: Selection, window: Window, rows: int) -> Overview:
@@ -108,6 +112,7 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
 
     scored = [tally.scored for tally in traffic]
     bases = merged(scored, sum)
+    makeup = queries.makeup(scored)
 
     def per_thousand(uses: Sequence[int]) -> list[float | None]:
         pairs = zip(merged(uses, sum), bases, strict=True)
@@ -120,7 +125,7 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
             end,
             tally.scored,
             tally.flagged,
-            tally.estimate(calibrations),
+            tally.estimate(calibrations, makeup.effect((start, end))),
             euphemisms,
             dysphemisms,
             tally.negative,
@@ -155,11 +160,14 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
 
     only_one = len(selection.values("community")) == 1
     busiest = {} if selection.by_tag or only_one else queries.communities(rows, _MIN_COMMUNITY)
-    communities = sorted(_slices(busiest, calibrations), key=lambda each: -each.sarcasm.rate)
+    communities = sorted(
+        _slices(busiest, calibrations, lambda name: makeup.effect(community=name)),
+        key=lambda each: -each.sarcasm.rate,
+    )
     tracks = {} if selection.by_tag or selection.track else queries.tracks()
     topics = _topics(phrases)
     kinds = sum((topic.kinds for topic in topics), Counter[str]())
-    sarcasm = total.estimate(calibrations)
+    sarcasm = total.estimate(calibrations, makeup.effect())
     return Overview(
         window,
         total,
@@ -177,15 +185,21 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
         mix,
         split,
         queries.gaps(),
-        _slices(tracks, calibrations),
+        _slices(tracks, calibrations, lambda _: makeup.effect()),
+        makeup.changes(),
+        queries.from_labels(),
     )
 
 
-def _slices(tallies: dict[str, Tally], calibrations: dict[str, Calibration] | None) -> list[Slice]:
+def _slices(
+    tallies: dict[str, Tally],
+    calibrations: dict[str, Calibration] | None,
+    effect: Callable[[str], float],
+) -> list[Slice]:
     return [
         Slice(name, tally, estimate)
         for name, tally in tallies.items()
-        if (estimate := tally.estimate(calibrations))
+        if (estimate := tally.estimate(calibrations, effect(name)))
     ]
 
 

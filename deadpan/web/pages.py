@@ -80,22 +80,20 @@ class Pages:
                 {*values["names"]["track"], *self.tracking.tracks.queries}
             )
         live = selection.end is None or selection.end > time.time()
-        return self._page("home.html", s=selection, o=figures, live=live, **values)
+        return self.page("home.html", s=selection, o=figures, live=live, **values)
 
     def standing(self, asked: Selection, positions: Sequence[int]) -> str:
         """Those of an open page's posts that still have their text, and the count of labels."""
         with self.reading() as store:
             selection = as_stored(store, asked) if asked.by_tag else asked
             posts = shown(store, positions[:POSTS_A_PAGE], selection)
-            return self._page(
-                "standing.html", s=selection, posts=posts, labels=_count_labels(store)
-            )
+            return self.page("standing.html", s=selection, posts=posts, labels=_count_labels(store))
 
     def tracks(self) -> str:
         """The tracks, to be changed."""
         if self.tracking is None:
             return self.message("No tracks are kept here", "They are on a running daemon's page.")
-        return self._page("tracks.html", queries=self.tracking.tracks.queries)
+        return self.page("tracks.html", queries=self.tracking.tracks.queries)
 
     def change_track(self, name: str, query: str | None, was: str | None) -> None:
         """See `Tracking.change`."""
@@ -109,7 +107,7 @@ class Pages:
             return self.message("No lexicon is kept here", "The queue is on the recorder's port.")
         candidates = sorted(self.review.queue(), key=lambda c: (c.rank, -c.score))
         chosen = [candidate for candidate in candidates if topic in (None, candidate.topic)]
-        return self._page(
+        return self.page(
             "review.html",
             topic=topic,
             topics=sorted(Counter(candidate.topic for candidate in candidates).items()),
@@ -126,7 +124,7 @@ class Pages:
 
     def mark(self, post_id: str, source: str | None, sarcastic: bool | None) -> None:
         """Record whether a post is sarcastic. The source may be left out if the id settles it."""
-        with Store.open(self._path()) as store:
+        with Store.open(self.path()) as store:
             sources = [source] if source else feedback.sources_of(store, post_id)
             if len(sources) > 1:
                 raise DeadpanError("Several sources have a post with that id. Name the source.")
@@ -138,7 +136,7 @@ class Pages:
         with self.reading() as store:
             return msgspec.json.Encoder().encode_lines(feedback.export(store))
 
-    def _page(self, template: str, **values: Any) -> str:
+    def page(self, template: str, **values: Any) -> str:
         return render(
             template,
             reviewing=self.review is not None,
@@ -147,7 +145,7 @@ class Pages:
             **values,
         )
 
-    def _path(self) -> Path:
+    def path(self) -> Path:
         if self.database is None:
             raise DeadpanError("This process keeps no posts. Use the recorder's page.")
         if not self.database.exists():
@@ -157,7 +155,7 @@ class Pages:
     @contextmanager
     def reading(self) -> Iterator[Store]:
         """One snapshot, so that a page's figures agree with each other."""
-        with Store.open(self._path(), read_only=True) as store:
+        with Store.open(self.path(), read_only=True) as store:
             store.query("BEGIN")
             done = threading.Event()
             watchdog = threading.Thread(target=_interrupt_if_late, args=[store, done], daemon=True)

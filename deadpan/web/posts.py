@@ -6,6 +6,7 @@ from typing import NamedTuple
 from deadpan.records import Verdict, Xphemism
 from deadpan.store import Store
 from deadpan.store.rows import AMONG, as_json
+from deadpan.web.labelled import votes_on
 from deadpan.web.selection import Selection
 
 #: A longer text is cut to the passage that matters, with the whole a click away.
@@ -30,6 +31,8 @@ class Shown(NamedTuple):
     #: Whether it was marked on the page as sarcastic, as not, or not at all.
     label: bool | None
     seq: int
+    #: How many people labelled it sarcastic, in a sample or on the page, and how many not.
+    votes: tuple[int, int] | None
 
 
 def shown(store: Store, positions: Sequence[int], selection: Selection) -> list[Shown]:
@@ -43,6 +46,9 @@ def shown(store: Store, positions: Sequence[int], selection: Selection) -> list[
         [as_json([verdict.id for verdict in verdicts])],
     )
     labels = {(source, post_id): bool(sarcastic) for source, post_id, sarcastic in marked}
+    votes = {key: (int(yes), int(not yes)) for key, yes in labels.items()} | votes_on(
+        store, verdicts
+    )
     posts = []
     for seq, verdict in zip(positions, verdicts, strict=True):
         tags = verdict.xphemisms
@@ -56,6 +62,7 @@ def shown(store: Store, positions: Sequence[int], selection: Selection) -> list[
                 list({(tag.phrase, tag.topic): tag for tag in tags}.values()),
                 labels.get((verdict.source, verdict.id)),
                 seq,
+                votes.get((verdict.source, verdict.id)),
             )
         )
     return posts

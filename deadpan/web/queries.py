@@ -17,6 +17,8 @@ from deadpan.records import Gap
 from deadpan.store import Store
 from deadpan.store.rows import GRADED, as_json
 from deadpan.web.asking import DURING, Asking, fetch
+from deadpan.web.labelled import FromLabels, Sampled
+from deadpan.web.makeup import Makeup
 from deadpan.web.periods import DAY, Window, pieces
 from deadpan.web.selection import FACETS, POST_FACETS, TAG_FACETS, Selection
 from deadpan.web.tally import UNCORRECTED, Tally
@@ -70,6 +72,14 @@ class Queries(Asking):
         self.busy = window.start, window.start
         #: By model; filled by `traffic`, which must be asked first.
         self.calibrations: dict[str, Calibration] = {}
+
+    def makeup(self, scored: Sequence[int]) -> Makeup:
+        """Given each period's scored posts."""
+        return Makeup(self._store, self._selection, self._window, scored)
+
+    def from_labels(self) -> FromLabels | None:
+        """The rate that a labelled sample gives for these posts, if one does."""
+        return Sampled(self._store, self._selection, self._window).rate()
 
     def gaps(self) -> list[Gap]:
         """Where input was lost. A gap does not know whose posts it held, so no filter applies."""

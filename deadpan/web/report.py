@@ -9,6 +9,8 @@ from markupsafe import Markup
 from deadpan.errors import DeadpanError
 from deadpan.store import Store
 from deadpan.web import extent
+from deadpan.web.answers import MOST_REPORTED, for_report
+from deadpan.web.labelled import scope_of
 from deadpan.web.listing import Listing
 from deadpan.web.overview import overview
 from deadpan.web.posts import shown
@@ -53,15 +55,20 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
             ]
             for topic in figures.topics
         }
+        sample = figures.labelled.sample if figures.labelled else None
         return render(
             "report.html",
             title=title or database.name,
-            style=Markup(asset("page.css")),
+            style=Markup(asset("page.css") + asset("answers.css")),
             s=selection,
             o=figures,
             surest=shown(store, surest, selection),
             typical=shown(store, typical, selection),
             by_topic=by_topic,
+            answers=for_report(store, scope_of(selection, window), figures.total.scored, sample)
+            if not selection.by_tag
+            else {},
+            too_many=figures.total.scored > MOST_REPORTED,
             strays=extent.outside(store, selection, window)[0] if selection.range else 0,
             undated=store.query("SELECT count(*) FROM verdicts WHERE created_at IS NULL")[0][0],
         )

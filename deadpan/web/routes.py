@@ -14,7 +14,7 @@ from prometheus_client.exposition import choose_encoder
 
 from deadpan.errors import DeadpanError
 from deadpan.store import StoreUnavailable
-from deadpan.web import api
+from deadpan.web import api, questions
 from deadpan.web.bodies import json_body
 from deadpan.web.guard import HEADERS, Guard
 from deadpan.web.pages import Pages
@@ -30,10 +30,12 @@ _ASSETS = {
     "page.css": "text/css",
     "page.js": "text/javascript",
     "tracks.js": "text/javascript",
+    "answers.css": "text/css",
+    "label.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 _WITHOUT_TOKEN = {"/healthz", "/sign-in", "/sign-out", *(f"/static/{name}" for name in _ASSETS)}
-_PAGES = {"/", "/review", "/tracks", "/arrived"}
+_PAGES = {"/", "/review", "/tracks", "/arrived", *questions.PAGES}
 _LARGEST_BODY = 64 * 1024
 
 

@@ -18,6 +18,7 @@ from deadpan.tracks.tracking import Tracking
 from deadpan.web.api import Api, Scorer
 from deadpan.web.guard import Guard
 from deadpan.web.pages import Pages
+from deadpan.web.questions import Questions
 from deadpan.web.review import Review
 from deadpan.web.routes import Health, Routes
 
@@ -44,6 +45,7 @@ def serve(
         ThreadPoolExecutor(2, "page") as threads,
         ThreadPoolExecutor(1, "api") as reading,
         ThreadPoolExecutor(1, "api-scoring") as scoring,
+        ThreadPoolExecutor(1, "questions") as asking,
     ):
         host, port = listener.getsockname()[:2]
         host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -51,7 +53,11 @@ def serve(
         api = Api(pages, scorer, reading, scoring)
         routes = Routes(guard, pages, registry, health, threads)
         stop: Future[None] = Future()
-        serving = _serve_until(stop, routes.application(*api.routes()), listener)
+        serving = _serve_until(
+            stop,
+            routes.application(*api.routes(), *Questions(pages, asking, threads).routes()),
+            listener,
+        )
         thread = threading.Thread(target=asyncio.run, args=[serving], name="web", daemon=True)
         thread.start()
         try:

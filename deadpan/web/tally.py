@@ -59,16 +59,23 @@ class Tally:
         )
         return self.positives_by.total() < alarms - 2 * math.sqrt(alarms)
 
-    def estimate(self, calibrations: Mapping[str, Calibration] | None) -> Estimate | None:
-        """Each model's estimate, weighted by its posts; without error rates, the flagged share."""
+    def estimate(
+        self, calibrations: Mapping[str, Calibration] | None, effect: float = 1
+    ) -> Estimate | None:
+        """Each model's estimate, weighted by its posts; without error rates, the flagged share.
+
+        Posts in threads count as fewer: their number over the design `effect`.
+        """
         if not (total := self.scored):
             return None
         if calibrations is None:
-            return UNCORRECTED.estimate({"": self.flagged}, total)
+            return UNCORRECTED.estimate({"": self.flagged / effect}, total / effect)
         rate = low = high = 0.0
         for model, scored in self.scored_by.items():
-            found = {source: n for (its, source), n in self.positives_by.items() if its == model}
-            part = calibrations[model].estimate(found, scored)
+            found = {
+                source: n / effect for (its, source), n in self.positives_by.items() if its == model
+            }
+            part = calibrations[model].estimate(found, scored / effect)
             rate += part.rate * scored / total
             low += part.low * scored / total
             high += part.high * scored / total

@@ -1,0 +1,62 @@
+import json
+import random
+
+import pytest
+
+import deadpan
+from tests.analysis.streams import DAY, post, run, stored
+from tests.store.samples import NOON
+
+OPENINGS = [
+    *["We hear from Harbour Rail again", "News of #HarbourRail today"],
+    *["A note on Norwick and its market"] * 4,
+    *["Rain is due at the weekend"] * 4,
+]
+
+
+@pytest.fixture(scope="module")
+def db(tmp_path_factory):
+    """Harbour Rail draws sarcasm in all its threads. One thread about a statue makes a spike."""
+    chance, posts = random.Random(0), []
+    for thread in range(201):
+        text = OPENINGS[thread % 10] if thread < 200 else "The statue of Quillon \x1b[2Jhas fallen"
+        rate = 0.8 if thread == 200 else 0.25 if thread % 10 < 2 else 0.03
+        at = NOON + (thread // 10 if thread < 200 else 5) * DAY
+        posts.append(post(f"t{thread}", thread, text, context=[], at=at))
+        for n in range(15 if thread < 200 else 90):
+            flagged = chance.random() < rate
+            posts.append(post(f"{thread}.{n}", thread, "@ana Well, well.", flagged=flagged, at=at))
+    return stored(tmp_path_factory.mktemp("subjects") / "v.db", posts)
+
+
+def test_a_name_is_found_through_its_threads_and_one_thread_is_only_a_thread(db):
+    found = deadpan.subjects(db)
+    clear = [each for each in found.subjects if each.clear]
+    (name,) = (each for each in clear if each.kind != "thread")
+    assert (name.name, name.posts, name.threads) == ("Harbour Rail", 640, 40)
+    assert len(name.examples) == 2
+    assert next(each for each in clear if each.kind == "thread").name.startswith("The statue")
+    assert [(each.name, each.clear) for each in found.commonest[:2]] == [
+        ("Harbour Rail", True),
+        ("Norwick", False),
+    ]
+
+
+def test_a_spike_is_traced_to_its_thread(db, tmp_path):
+    (spike,) = json.loads(run("subjects", db, "--json").stdout)["spikes"]
+    assert spike["period"] == "2023-11-19"
+    thread = next(each for each in spike["causes"] if each["kind"] == "thread")
+    assert thread["excess"] > 0.8 * spike["excess"]
+    printed = run("subjects", db, "--spike", "2023-11-19", "--plot", tmp_path / "s.png").stdout
+    assert "Behind 2023-11-19" in printed
+    assert "\x1b" not in printed
+    assert "Harbour Rail" in run("subjects", db, "--csv").stdout
+
+
+def test_too_few_posts_are_explained(db, tmp_path):
+    assert (
+        "at least 10 posts with dysphemism"
+        in run("subjects", db, "--of", "dysphemism", status=1).stderr
+    )
+    wordless = stored(tmp_path / "v.db", [post(n, n, "Oh.", flagged=True) for n in range(12)])
+    assert deadpan.subjects(wordless).subjects == []
