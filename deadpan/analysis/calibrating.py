@@ -8,9 +8,10 @@ import numpy as np
 from deadpan.analysis import design, samples, sheets
 from deadpan.analysis.estimates import Labelled, TooFewLabels, deciding
 from deadpan.analysis.samples import Labeller, Labels, Sample
+from deadpan.engine import exchange_of
 from deadpan.errors import DeadpanError
 from deadpan.records import Exchange
-from deadpan.store import Store
+from deadpan.store import Store, rescoring
 
 
 def sampled_database(files: Sequence[Path], labels: Path | None, db: Path | None) -> Path | None:
@@ -39,7 +40,13 @@ def weighted_examples(
         raise TooFewLabels(f"Sample {sample.number}, of the posts that still have text: {lack}")
     places = np.flatnonzero(posts.known)
     weights = design.weights_of(np.array(sample.design.populations), posts.strata[places])
-    exchanges = [passages[sample.items[n].item].exchange for n in places]
+    query = "SELECT seq, skips_parent FROM verdicts WHERE id = ? AND source = ?"
+    stored = [
+        rescoring.Stored(seq, verdict, skips_parent)
+        for verdict in (passages[sample.items[n].item].verdict for n in places)
+        for seq, skips_parent in store.query(query, (verdict.id, verdict.source))
+    ]
+    exchanges = list(map(exchange_of, rescoring.conversations(store, stored)))
     return exchanges, (posts.labels[places] == 1).tolist(), weights.tolist()
 
 

@@ -65,11 +65,12 @@ def choose_groups(
         room = (MOST_GROUPS if by in CALENDAR else USUAL_GROUPS) - len(names)
         fit = [name for name in every if name not in names and _is_enough(posts, every[name])]
         names = [*names, *(fit[-room:] if by in CALENDAR else fit[:room])]
-        if left_out := len(every) - len(names):
-            why = "earlier" if by in CALENDAR else "smaller"
+        if left_out := [name for name in every if name not in names]:
+            which = ", ".join(left_out) if len(left_out) <= 5 else counted(len(left_out), "group")
             notes.append(
-                f"Left out: {counted(left_out, 'group')}, {why} than these or too small to "
-                "compare. Name groups to choose others."
+                f"Left out: {which}. Unless groups are named, the "
+                f"{'latest' if by in CALENDAR else 'largest'} are compared, of those with "
+                f"{FEWEST_POSTS} posts in {FEWEST_THREADS} threads."
             )
     if len(names) < 2:
         raise DeadpanError(
@@ -245,8 +246,8 @@ def _method(posts: Posts, by: str, reference: str) -> str:
         f"Posts{posts.scope.described()} were scored by Deadpan (model "
         f"{', '.join(posts.model.names)}), and each {by} was compared with {reference}. Variances "
         "were linearised with threads as clusters. Intervals are score intervals on the effective "
-        "number of posts, with Student's t; those of single shares are at 95%, and those of differences "
-        "are never narrower than Wald's. Adjusted "
+        "number of posts, with Student's t; those of single shares are at 95%, and those of "
+        "differences are never narrower than Wald's. Adjusted "
         "differences are Mantel-Haenszel differences over cells of length (eight bands) by kind "
         "of post (opening post, direct reply, deeper reply, or reply that lacks context). A "
         "topic's soft and harsh shares are of the posts that mention it. Phrases were tested "

@@ -283,7 +283,7 @@ def _method(found: Estimate, sample: Sample, labellers: list[str], ties: int) ->
     dates = " to ".join(dict.fromkeys(period_name("day", at) for at in (drawn.first, drawn.last)))
     dated = "" if drawn.undated else f" ({dates}, UTC)"
     who = (
-        f"A language model, {' and '.join(labellers)},"
+        f"a language model ({', '.join(name.removesuffix(' (reader)') for name in labellers)})"
         if found.by_reader
         else counted(len(labellers), "labeller")
     )
@@ -294,7 +294,7 @@ def _method(found: Estimate, sample: Sample, labellers: list[str], ties: int) ->
         f"The strata were {len(design.BOUNDS)} bands of the sarcasm score of Deadpan (model "
         f"{', '.join(drawn.models)}){f' within each {drawn.by}' if drawn.by else ''}, with higher "
         f"bands sampled more densely (seed {drawn.seed}).",
-        f"{who} labelled {found.labelled:,} of them, in context and blind to the scores.",
+        f"Of these, {found.labelled:,} were labelled by {who}, in context and blind to the scores.",
     ]
     if len(labellers) > 1:
         sentences.append(f"The majority decided, and a tie counted as half ({ties} in all).")

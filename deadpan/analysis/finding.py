@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +23,7 @@ _FEWEST_POSTS, _FEWEST_THREADS, _FEWEST_IN_A_THREAD = 20, 5, 10
 #: Characters that are read of a post, and of an opening post for its replies' sake.
 _READ, _OPENING = 2000, 300
 _POSTS_TO_LEARN_FROM = 30_000
-_TERMS_AT_ONCE, _POSTS_AT_ONCE = 250, 50_000
+_MENTIONS_AT_ONCE, _POSTS_AT_ONCE = 1_000_000, 50_000
 #: A subject is passed over if one above it has this share of its hits, and the same words or size.
 _OVERLAP = 0.8
 _EXAMPLES, _EXCERPT = 2, 160
@@ -119,8 +119,10 @@ class Finder:
         ).tocsc()
 
     def _test_terms(self) -> _Tested:
-        blocks = range(0, len(self._terms), _TERMS_AT_ONCE)
-        sums = [self._sums(self._about[:, start : start + _TERMS_AT_ONCE]) for start in blocks]
+        # In blocks of so many mentions, since the commonest terms have most of them.
+        starts = np.unique(self._about.indptr[:-1] // _MENTIONS_AT_ONCE, return_index=True)[1]
+        blocks = pairwise([*starts, len(self._terms)])
+        sums = [self._sums(self._about[:, start:end]) for start, end in blocks]
         size, threads, hits, expected, spread, squares = np.hstack([np.empty((6, 0)), *sums])
         # The overdispersion is itself estimated from the threads, so the tail is Student's. Where
         # one thread has most of a subject's posts, they count as little more than one.

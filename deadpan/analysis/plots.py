@@ -8,7 +8,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from deadpan.analysis.comparison import MEASURES, Comparison
 from deadpan.analysis.estimates import Estimate
@@ -68,7 +68,7 @@ def comparison_figure(found: Comparison) -> Figure:
     names = [group.name for group in found.groups]
     height = 0.7 + len(MEASURES) * (0.55 + 0.2 * len(names))
     figure = Figure((_WIDTH, height), layout="constrained")
-    panels = figure.subplots(len(MEASURES), 2, sharey="row")
+    panels = figure.subplots(len(MEASURES), 2, sharey="row", gridspec_kw={"wspace": 0.08})
     for (measure, title), (left, right) in zip(MEASURES.items(), panels, strict=True):
         for level in (x for x in found.levels if x.measure == measure and not x.topic):
             _point(left, names.index(level.group), (level.share, level.low, level.high), _INK)
@@ -91,9 +91,9 @@ def comparison_figure(found: Comparison) -> Figure:
 
 @matplotlib.rc_context(_STYLE)
 def subjects_figure(found: Subjects) -> Figure:
-    """Each name, hashtag and term: the share that was expected, and the share that was seen."""
-    listed = {each.name: each for each in (*found.subjects, *found.commonest)}.values()
-    subjects = sorted((each for each in listed if each.kind != "thread"), key=lambda s: -s.ratio)
+    """The clear subjects, and the commonest names: the share that was expected, and the share that was seen."""
+    clear = [each for each in found.subjects if each.clear and each.kind != "thread"]
+    subjects = list({each.name: each for each in (*clear, *found.commonest)}.values())
     figure = Figure((_WIDTH, 1.1 + 0.22 * len(subjects)), layout="constrained")
     axes = figure.subplots()
     for y, each in enumerate(subjects):
@@ -104,7 +104,7 @@ def subjects_figure(found: Subjects) -> Figure:
     _percentages(axes, f"Share of the subject's posts with {found.of}, by the model")
     axes.plot([], [], "|", color=_FAINT, label="Expected")
     axes.plot([], [], "o", color=_ACCENT, label="Seen, beyond chance")
-    axes.plot([], [], "o", color=_ACCENT, markerfacecolor="white", label="Seen, could be chance")
+    axes.plot([], [], "o", color=_ACCENT, markerfacecolor="white", label="Seen, within chance")
     figure.legend(loc="outside upper right", ncols=3, markerscale=0.8)
     return figure
 
@@ -134,7 +134,7 @@ def _percentages(axes: Axes, label: str) -> None:
     axes.set_xlim(left=0)
     axes.set_xlabel(label)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
     axes.grid(axis="x", color="#e4e1d9", linewidth=0.6)
     axes.set_axisbelow(True)
 

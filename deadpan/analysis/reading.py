@@ -3,7 +3,7 @@
 from deadpan.analysis import samples
 from deadpan.analysis.samples import Labeller, Sample
 from deadpan.errors import DeadpanError
-from deadpan.reader.grading import Candidate, Grader, prior_text
+from deadpan.reader.grading import Candidate, Grader
 from deadpan.reader.rubric import SARCASTIC
 from deadpan.settings.reader import SecondReader
 from deadpan.store import Store
@@ -26,8 +26,10 @@ def label_by_reader(store: Store, sample: Sample, settings: SecondReader) -> str
         del waiting[:room]
         marked = {k for k, p in passages.items() if p.verdict.sarcasm and p.verdict.sarcasm.marker}
         asked = [item for item in passages if item not in marked]
-        exchanges = [passages[item].exchange for item in asked]
-        grades = grader.grade([Candidate(1.0, e.response, prior_text(e)) for e in exchanges])
+        texts = [(passages[item].verdict.text, passages[item].context) for item in asked]
+        grades = grader.grade(
+            [Candidate(1.0, text, next(filter(None, above[::-1]), None)) for text, above in texts]
+        )
         if asked and not grades and (failure := grader.caller.last_failure):
             raise DeadpanError(
                 f"The reader stopped after {len(done) + added} labels, which are kept. "

@@ -12,7 +12,7 @@ from deadpan.analysis.posts import Column, Posts
 from deadpan.analysis.scope import CALENDAR, Scope, check_grouping, period_name
 from deadpan.errors import DeadpanError
 from deadpan.identity import post_name
-from deadpan.records import Exchange, Verdict
+from deadpan.records import Verdict
 from deadpan.store import Store, mentions
 from deadpan.store.rows import as_json
 from deadpan.store.samples import item_of
@@ -83,11 +83,6 @@ class Passage(NamedTuple):
 
     verdict: Verdict
     context: list[str]
-
-    @property
-    def exchange(self) -> Exchange:
-        grandparent, parent = [turn or None for turn in ["", "", *self.context][-2:]]
-        return Exchange(self.verdict.text, parent, grandparent, self.verdict.source)
 
 
 def draw(store: Store, scope: Scope, size: int, seed: int, by: str | None = None) -> Sample:

@@ -15,19 +15,22 @@ _NOT_SUBJECTS = re.compile(r"https?://\S+|www\.\S+|@[\w.@]+|\bu/[\w-]+|&\w+;|^>.
 _NEEDS_CLEANING = ("/", "@", "&", ">", "www.")
 _WORD = re.compile(r"\w+")
 #: A word, with a hash before it or what ends the sentence before it.
-_IN_PLACE = re.compile(r"(^\W*?|[.!?:\n\"“(*-]\W*?)?(#?)(\w+)")
+_IN_PLACE = re.compile(r"([.!?:\n\"“(*-]\W{0,8}?)?(#?)(\w+)")
 _RUN = re.compile(r"(?<![#\w])[A-Z][a-z]+(?: [A-Z][a-z]+)+")
 #: Words that say nothing of a subject: the halves of contractions, chatter, and markers.
 _CHATTER = """ain aren couldn didn doesn don hadn hasn haven isn shouldn wasn weren won wouldn dont
     didnt doesnt isnt thats youre theyre ive yeah yes yep nah wow lol lmao haha omg okay just like
     really actually obviously clearly totally sure right good great nice thanks thank got going
     gonna did does doing know think thing things way make said say says guess mean want need let
-    sarcasm sarcastic irony ironic amp user url"""
+    sarcasm sarcastic irony ironic amp user url hey hello yay woah ugh oops congrats edit breaking
+    update"""
 _STOP = ENGLISH_STOP_WORDS | set(_CHATTER.split())
 _MOST_TERMS = 12_000
 _FEWEST_USES = 5
 #: A word is a name if it has a capital this often, in the middle of a sentence.
 _CAPITALS = 0.7
+#: And it must stand there this often, unlike a greeting.
+_AMID = 0.25
 
 
 class Term(NamedTuple):
@@ -45,9 +48,10 @@ class Vocabulary:
         uses, hashed, amid = (Counter[str]() for _ in range(3))
         runs = Counter[tuple[str, str]]()
         spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for text in map(_cleaned, texts):
+        sample = list(map(_cleaned, texts))
+        for text in sample:
             seen = set()
-            for opens, hash_sign, word in _IN_PLACE.findall(text):
+            for opens, hash_sign, word in _IN_PLACE.findall(f".{text}"):
                 if len(word) > 2 and (key := word.lower()) not in _STOP and word[0].isalpha():
                     seen.add(key)
                     if hash_sign:
@@ -67,7 +71,7 @@ class Vocabulary:
             tag, tagged = hashtags.get(key, ("", 0))
             if count < _FEWEST_USES:
                 break
-            if capitals >= max(_CAPITALS * amid[key], 3):
+            if capitals >= max(_CAPITALS * amid[key], _AMID * (count - tagged), 3):
                 terms[key] = Term(spellings[key].most_common(1)[0][0], "name")
             else:
                 terms[key] = Term(f"#{tag}", "hashtag") if tagged > amid[key] else Term(key, "term")
@@ -78,10 +82,15 @@ class Vocabulary:
         self.terms = list(terms.values())
         self._places = {key: place for place, key in enumerate(terms)}
         self._pairs: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        for pair in pairs:
-            self._pairs[pair[0].lower()][" ".join(pair).lower()] = self._places[
-                "".join(pair).lower()
-            ]
+        places = {pair: self._places["".join(pair).lower()] for pair in pairs}
+        for pair, place in places.items():
+            self._pairs[pair[0].lower()][" ".join(pair).lower()] = place
+        # Two words that mostly go without capitals, such as "high school", are no name.
+        mentions = self.mentions(sample).sum(axis=0)
+        for pair, place in places.items():
+            tagged = hashtags.get("".join(pair).lower(), ("", 0))[1]
+            if runs[pair] + tagged < mentions[place] / 2:
+                self.terms[place] = Term(" ".join(pair).lower(), "term")
 
     def mentions(self, texts: Iterable[str]) -> sparse.csr_array:
         """A row for each text, and a column for each term."""

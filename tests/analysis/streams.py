@@ -26,7 +26,7 @@ def stored(path, verdicts):
 
 
 def stream(size=3000):
-    """Tweets with long ids. A post is truly sarcastic if it says "Lovely"; the scores hint at it."""
+    """Tweets with long ids. A post is sarcastic if it says "Lovely"; the scores hint at it."""
     chance = random.Random(0)
     for n in range(size):
         truth = chance.random() < (0.2 if n % 3 else 0.05)

@@ -142,7 +142,7 @@ def test_calibration_weights_the_sample(db, sheet):
     ordinary = [score >= fitted.threshold for text, score in scores.items() if "Plain" in text]
     assert sum(ordinary) / len(ordinary) == pytest.approx(0.1, abs=0.03)
     assert "stratified sample" in run("calibrate", sheet, "--model", "fast", status=1).stderr
-    # The fast model cannot know this stream's secret, so the labels may fit or be refused.
+    # No model knows this stream's secret, so the command is checked for what it passes on.
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Calibration, "fit", lambda *given: seen.extend(given) or fitted)
         seen = []
