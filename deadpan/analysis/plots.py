@@ -91,7 +91,7 @@ def comparison_figure(found: Comparison) -> Figure:
 
 @matplotlib.rc_context(_STYLE)
 def subjects_figure(found: Subjects) -> Figure:
-    """The clear subjects, and the commonest names: the share that was expected, and the share that was seen."""
+    """The clear subjects and the commonest names, each with its expected share and its own."""
     clear = [each for each in found.subjects if each.clear and each.kind != "thread"]
     subjects = list({each.name: each for each in (*clear, *found.commonest)}.values())
     figure = Figure((_WIDTH, 1.1 + 0.22 * len(subjects)), layout="constrained")

@@ -74,8 +74,8 @@ class Makeup(Asking):
         if (pairs := sizes @ (sizes - 1)) < _FEWEST_PAIRS or p in (0, 1):
             return 1.0
         variance, sums = p * (1 - p), np.bincount(threads, flagged - p)
-        rho = min(max((sums @ sums - len(flagged) * variance) / (pairs * variance), 0), 1)
-        return float(rho / (p + rho * (1 - p)))
+        rho = float(np.clip((sums @ sums - len(flagged) * variance) / (pairs * variance), 0, 1))
+        return rho / (p + rho * (1 - p))
 
     def _run(self, start: int, end: int, most: int) -> list[Column]:
         selection = self._selection
