@@ -276,6 +276,20 @@ class Metrics(VerdictMetrics):
         self.reader_budget = self._gauge("reader_budget_calls", "Calls left of the day's budget.")
         self.reader_failing = self._gauge("reader_failing", "1 while its latest call has failed.")
 
+        self.notifications = self._counter("notifications", "Events that were told.", "topic")
+        self.deliveries = self._counter(
+            "notification_deliveries", "Attempts to deliver: sent, failed.", "address", "outcome"
+        )
+        self.notifications_waiting = self._gauge(
+            "notifications_waiting", "Messages that an address has yet to take.", "address"
+        )
+        self.notifications_dropped = self._counter(
+            "notifications_dropped", "Messages given up after a day of failures."
+        )
+        self.notifier_errors = self._counter(
+            "notifier_errors", "Checks and deliveries put off by a fault, such as a full disk."
+        )
+
     def observe_latency(self, seconds: float, posts: int) -> None:
         """Note that each of several posts took this long."""
         for _ in range(posts):

@@ -14,6 +14,7 @@ COMMANDS = (
     "demo",
     "run",
     "publish",
+    "notify",
     "replay",
     "score",
     "report",

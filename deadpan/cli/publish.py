@@ -12,6 +12,7 @@ from deadpan.paths import state_folder
 from deadpan.records import Gap
 from deadpan.settings.kafka import Kafka
 from deadpan.settings.listening import Listening
+from deadpan.settings.notifying import Addressing, Outages
 from deadpan.settings.reading import Reading
 from deadpan.settings.tracking import Tracked
 
@@ -32,7 +33,7 @@ _SAMPLE_RATE = 20.0
     metavar="FOLDER",
     help="Where a live feed is kept until Kafka has it. Without it, the user's state folder.",
 )
-@with_settings(Listening, Tracked, Kafka, Reading)
+@with_settings(Listening, Tracked, Addressing, Outages, Kafka, Reading)
 def publish(
     paths: tuple[Path, ...],
     rate: float | None,
@@ -40,6 +41,8 @@ def publish(
     spool_dir: Path | None,
     listening: Listening,
     tracked: Tracked,
+    addressing: Addressing,
+    outages: Outages,
     kafka: Kafka,
     reading: Reading,
 ) -> None:
@@ -56,7 +59,7 @@ def publish(
         raise click.UsageError("Name files, - for standard input, --listen or --sample.")
 
     import logging
-    from contextlib import nullcontext, suppress
+    from contextlib import AbstractContextManager, nullcontext, suppress
 
     from deadpan.logs import log_as_json
     from deadpan.metrics import Metrics
@@ -81,7 +84,13 @@ def publish(
     tracking = Tracking(Tracks.from_flags(tracked.track))
     if tracking.tracks and not listening.listen:
         click.echo("Without --listen, --track has no effect here. Give it to `run`.", err=True)
-    feeders: list[Feeder] = [*open_listeners(listening, Metrics(), tracking)]
+    listeners = open_listeners(listening, Metrics(), tracking)
+    telling: AbstractContextManager[None] = nullcontext()
+    if listeners and addressing:
+        from deadpan.notifications.publishing import telling_of_outages
+
+        telling = telling_of_outages(listeners, addressing, outages, _outboxes(spool_dir, kafka))
+    feeders: list[Feeder] = [*listeners]
     if feeders and not all(map(is_pipe, paths)):
         raise click.UsageError("Publish archives and live sources in separate commands.")
     if feeders:
@@ -91,7 +100,7 @@ def publish(
     ]
     cluster = Cluster(kafka)
     tracks = following(cluster, tracking) if listening.listen else nullcontext()
-    with Publisher(cluster) as publisher, tracks:
+    with telling, Publisher(cluster) as publisher, tracks:
         account = Account(on_reject=publisher.send)
 
         def report(gap: Gap) -> None:

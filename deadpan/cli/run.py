@@ -9,6 +9,7 @@ from deadpan.settings.daemon import Daemon, Data
 from deadpan.settings.discovery import Discovery
 from deadpan.settings.kafka import Kafka
 from deadpan.settings.listening import Listening
+from deadpan.settings.notifying import Addressing, Notifying, Outages
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
@@ -19,12 +20,27 @@ from deadpan.settings.web import Web
 @click.command()
 @click.argument("paths", nargs=-1, metavar="[FILE|FOLDER|-]...", type=click.Path(path_type=Path))
 @with_settings(
-    Listening, Tracked, Data, Daemon, Web, Scoring, SecondReader, Kafka, Discovery, Reading
+    Listening,
+    Tracked,
+    Addressing,
+    Outages,
+    Notifying,
+    Data,
+    Daemon,
+    Web,
+    Scoring,
+    SecondReader,
+    Kafka,
+    Discovery,
+    Reading,
 )
 def run(
     paths: tuple[Path, ...],
     listening: Listening,
     tracked: Tracked,
+    addressing: Addressing,
+    outages: Outages,
+    notifying: Notifying,
     data: Data,
     daemon: Daemon,
     web: Web,
@@ -41,7 +57,7 @@ def run(
 
     \b
     Examples:
-        deadpan run --listen bluesky --track 'acme=acme OR "road runner"'
+        deadpan run --listen bluesky --track 'acme=acme OR "road runner"' --notify slack://…
         deadpan run feed.jsonl
         deadpan run --broker localhost:9092
     """
@@ -61,6 +77,9 @@ def run(
     if reading.keep_column and not paths:
         advice = " Give it to `publish`." if kafka.broker else ""
         click.echo(f"--keep-column applies only to files and pipes.{advice}", err=True)
+    records = not daemon.role or "recorder" in daemon.role
+    if notifying.notify_digest and records and not addressing:
+        raise click.UsageError("--notify-digest needs an address. Give one with --notify.")
 
     from deadpan.daemon.process import Process
     from deadpan.daemon.roles import run_embedded, run_updater
@@ -72,14 +91,19 @@ def run(
     process = Process(
         data, daemon, web, scoring, discovery, second_reader=second_reader, tracks=tracks
     )
+    listeners = open_listeners(listening, process.metrics, process.tracking)
+    notifications = None
+    if addressing:
+        from deadpan.daemon.notifying import Notifications  # Apprise is slow to import.
+
+        notifications = Notifications(addressing, outages, notifying, listeners)
     if embedded:
         spool = spool_beside(process.database)
-        listeners = open_listeners(listening, process.metrics, process.tracking)
         source = open_source(paths, reading, spool, follow=daemon.follow, feeders=listeners)
-        run_embedded(process, source)
+        run_embedded(process, source, notifications=notifications)
     elif only_updates:
         run_updater(process)
     else:
         from deadpan.daemon.kafka_roles import KafkaRoles
 
-        KafkaRoles(process, kafka).run()
+        KafkaRoles(process, kafka).run(notifications)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from threading import Event
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from deadpan.authors import is_users_own
 from deadpan.daemon.process import Process
@@ -27,6 +27,9 @@ from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.pipeline.intake import Intake
 from deadpan.streams.pipeline.scoring import Judge
 
+if TYPE_CHECKING:
+    from deadpan.daemon.notifying import Notifications
+
 _TRACK_POLL_SECONDS = 0.25
 
 T = TypeVar("T")
@@ -45,13 +48,15 @@ class KafkaRoles:
         self._watch = Watch(self._cluster, topics, self._installation, process.metrics)
         self._lexicon = LexiconTopic(self._cluster, topics)
 
-    def run(self) -> None:
+    def run(self, notifications: "Notifications | None") -> None:
         """Run until stopped. A broker that is down is waited for."""
         process = self._process
         with process.running():
             health = {role: process.health_of(role) for role in process.roles if role != "updater"}
             # A wrong --model should not have to wait for the broker to be found out.
             judge = process.judge if "worker" in health else None
+            if notifications:
+                notifications.start(process, health.get("recorder") or health["worker"])
             first_look = partial(self._watch.start, for_worker=judge is not None)
             self._persist(first_look, next(iter(health.values())))
             process.supervisor.start("watch", self._watch.run)

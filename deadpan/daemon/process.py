@@ -62,8 +62,10 @@ class Process:
         self.tracking = Tracking(tracks)
         self.roles: Collection[Role] = sorted(set(daemon.role)) or ("recorder", "updater", "worker")
         self.metrics = Metrics(daemon.watch)
-        self.metrics.healthy.set_function(lambda: not self._problems())
+        self.metrics.healthy.set_function(lambda: not self.problems())
         self.supervisor = Supervisor()
+        #: The page's address, once it is served.
+        self.url = ""
         self._web = web
         self._announce = announce
         self._role_health: list[RoleHealth] = []
@@ -131,13 +133,13 @@ class Process:
         serving = serve(
             self._web,
             registry=self.metrics.registry,
-            health=self._problems,
+            health=self.problems,
             database=self.database if records else None,
             review=Review(self.lexicons) if records else None,
             tracking=self.tracking if records else None,
             scorer=self._score if "worker" in self.roles else None,
         )
-        url = self._stack.enter_context(serving)
+        url = self.url = self._stack.enter_context(serving)
         logger.info("Serving", extra={"url": url, "roles": self.roles, "folder": self.folder})
         if self._announce:
             self._announce(url)
@@ -147,7 +149,8 @@ class Process:
             raise StoreUnavailable("The daemon is still starting.")
         return score(posts, self.judge, self.tracking.tracks)
 
-    def _problems(self) -> list[str]:
+    def problems(self) -> list[str]:
+        """Why /healthz fails, if it does."""
         problems = [problem for health in self._role_health if (problem := health.problem())]
         return problems or ([] if self._started else ["starting"])
 

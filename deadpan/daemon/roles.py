@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from threading import Event
+from typing import TYPE_CHECKING
 
 from deadpan.authors import author_key
 from deadpan.daemon.process import Process
@@ -14,9 +15,15 @@ from deadpan.streams.pipeline.intake import Intake
 from deadpan.streams.sources.source import Source
 from deadpan.tracks.tracking import TrackFile
 
+if TYPE_CHECKING:
+    from deadpan.daemon.notifying import Notifications
+
 
 def run_embedded(
-    process: Process, source: Source, show: Callable[[Sequence[Verdict]], None] | None = None
+    process: Process,
+    source: Source,
+    show: Callable[[Sequence[Verdict]], None] | None = None,
+    notifications: "Notifications | None" = None,
 ) -> None:
     """Be worker and recorder in one loop. `show` is given each batch that has been stored."""
     with process.running():
@@ -29,6 +36,8 @@ def run_embedded(
         storage.note_model(judge.engine.model.version, judge.engine.model.calibration)
         embedded = Embedded(process.daemon, storage, intake, judge, metrics, health, show)
         grading = start_reader(process, health)
+        if notifications:
+            notifications.start(process, health)
 
         def work(stop: Event) -> None:
             with storage.store:

@@ -195,6 +195,22 @@ _FOR_TRACKS = (
         for scope, among in (("''", "true"), ("community", "community != ''"))
     ),
 )
+_FOR_NOTIFICATIONS = (
+    """CREATE TABLE notified (
+    -- One row: the events that have been told, so that none is told again after a restart.
+    id INTEGER PRIMARY KEY,
+    memory TEXT NOT NULL               -- JSON
+)""",
+    """CREATE TABLE outbox (
+    -- Notifications that an address has yet to take. They name posts by `seq`, and hold no text.
+    seq INTEGER PRIMARY KEY AUTOINCREMENT,
+    address TEXT NOT NULL,             -- a digest
+    message TEXT NOT NULL,             -- JSON
+    made REAL NOT NULL,
+    due REAL NOT NULL,
+    failures INTEGER NOT NULL
+)""",
+)
 #: Format 1 did not note whose text a reject holds. Tweets' and statuses' ids are plain to see.
 _LONG_NUMBER = re.compile(rb"(?<![0-9])[0-9]{11,20}(?![0-9])")
 
@@ -225,7 +241,13 @@ def key_posts_by_source(db: Database) -> None:
     db.execute("CREATE INDEX IF NOT EXISTS rejects_by_age ON rejects (stored_at)")
     db.execute("CREATE INDEX verdicts_by_author ON verdicts (author) WHERE author IS NOT NULL")
     db.execute("CREATE INDEX verdicts_edited ON verdicts (seq) WHERE edited_at IS NOT NULL")
-    for statement in (*_FOR_TRACKS, *search.TABLES, *revisions.TABLES, *samples.TABLES):
+    for statement in (
+        *_FOR_TRACKS,
+        *_FOR_NOTIFICATIONS,
+        *search.TABLES,
+        *revisions.TABLES,
+        *samples.TABLES,
+    ):
         db.execute(statement)
     search.add_after(db.conn, 0)
     mentions.add_after(db.conn, 0)

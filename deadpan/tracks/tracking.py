@@ -60,6 +60,8 @@ class Tracking:
 
     def __init__(self, flags: Tracks | None = None) -> None:
         self.tracks = self._flags = flags or Tracks()
+        #: Until then, `tracks` lacks those that were kept.
+        self.started = False
         self._keeper: Keeper | None = None
         self._kept = _Kept()
         self._read: bytes | None = None
@@ -80,6 +82,7 @@ class Tracking:
                 self._keep(kept | dict(flags.items() - before.items()), flags)
             if stale := sorted(name for name, _ in flags.items() - self.tracks.queries.items()):
                 logger.warning("A change on the page overrides --track", extra={"tracks": stale})
+            self.started = True
 
     def refresh(self) -> None:
         """Follow what another process has kept."""

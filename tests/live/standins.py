@@ -38,6 +38,8 @@ class StandIn:
         self.log, self.posts = [], {}
         #: While set, streams are turned away with this status.
         self.down = None
+        #: How many seconds ago each new post says that it was written.
+        self.age = 0
         self._faults = {}
         self._streams = {}
         self._numbers = count(1_000_000)
@@ -85,6 +87,9 @@ class StandIn:
     def send(self, message):
         """Stream any message, as a dict or as the text itself."""
         self._call(self._broadcast, message)
+
+    def _now(self):
+        return iso(time.time() - self.age)
 
     def _call(self, function, *arguments):
         async def call():
@@ -197,7 +202,7 @@ class Jetstream(StandIn):
 
     def post(self, text, parent=None, streamed=True, author="ana"):
         uri = f"at://did:plc:{author}/{POSTS}/{next(self._numbers)}"
-        record = {"$type": POSTS, "text": text, "createdAt": iso(time.time()), "langs": ["en"]}
+        record = {"$type": POSTS, "text": text, "createdAt": self._now(), "langs": ["en"]}
         if parent:
             above = self.posts.get(parent, {}).get("reply", {}).get("root", {"uri": parent})
             record["reply"] = {"parent": {"uri": parent}, "root": above}
@@ -308,7 +313,7 @@ class Mastodon(StandIn):
         self.posts[status_id] = {
             "id": status_id,
             "uri": f"https://toots.example/users/{author}/statuses/{status_id}",
-            "created_at": iso(time.time()),
+            "created_at": self._now(),
             "in_reply_to_id": parent,
             "content": f"<p>{text}</p>",
             "visibility": visibility,
@@ -389,7 +394,7 @@ class X(StandIn):
     def post(self, text, parent=None, streamed=True, author="7", history=()):
         post_id = str(next(self._numbers))
         post = {"id": post_id, "text": text, "author_id": author, "lang": "en"}
-        post |= {"created_at": iso(time.time()), "edit_history_tweet_ids": [*history, post_id]}
+        post |= {"created_at": self._now(), "edit_history_tweet_ids": [*history, post_id]}
         thread = self.posts.get(parent, {}).get("conversation_id", parent)
         post["conversation_id"] = thread or post_id
         if parent:

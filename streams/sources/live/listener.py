@@ -210,3 +210,8 @@ class Listener:
             now - outage.since if outage else 0.0,
             now - holes[0].start if holes else 0.0,
         )
+
+
+def faults_of(listeners: Sequence[Listener]) -> dict[str, str | None]:
+    """For each source, why it is down, or None."""
+    return {each.name: outage.reason if (outage := each.outage) else None for each in listeners}

@@ -1,0 +1,1 @@
+"""Tells people of spikes, rising phrases and outages, through Apprise."""
