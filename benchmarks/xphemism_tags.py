@@ -7,8 +7,8 @@ import sys
 import tempfile
 import time
 import zlib
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -19,23 +19,28 @@ from sklearn.metrics import f1_score
 from deadpan.models.text.tokens import Tokens
 from deadpan.models.training.xphemisms import sense
 from deadpan.models.training.xphemisms.data import read_corpus, read_rows
-from deadpan.models.training.xphemisms.examples import Example, read_marked
-from deadpan.models.xphemisms.lexicon import Entry, Lexicon
+from deadpan.models.training.xphemisms.examples import LabelledUse, read_marked
+from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
+from deadpan.models.xphemisms.reading import CloseReader
 from deadpan.models.xphemisms.sense import SenseModel
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.records import Post, Verdict, Xphemism
 from deadpan.streams.replay.ordering import read_ordered
 
 JUDGED_FILE = Path(__file__).with_name("xphemism_tags_judged.csv")
+READ_FILE = JUDGED_FILE.with_name("xphemism_tags_read.csv")
 THREADS = (
     "reddit_2021_college",
     "reddit_2006q1",
     "reddit_2011_5subs",
     "twitter_rumoureval2017/time_order.jsonl.gz",
 )
-TAGS_PER_SOURCE = 50
-FOLDS = 5
+TAGS_PER_TOPIC = 40
+LEAST_TAGS = 25
+POSTS_PER_SOURCE = 500
+LONGEST_POST = 400
+FOLDS = 3
 
 with_data = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 
@@ -45,7 +50,7 @@ def main() -> None:
     """Measure the tagger on the public sets in the folder DATA."""
 
 
-def says_yes(example: Example, tags: Sequence[Xphemism]) -> bool:
+def says_yes(example: LabelledUse, tags: Sequence[Xphemism]) -> bool:
     """A euphemism or neutral tag on the marked term."""
     return any(
         tag.kind != "dysphemism" and tag.start < example.end and example.start < tag.end
@@ -53,7 +58,7 @@ def says_yes(example: Example, tags: Sequence[Xphemism]) -> bool:
     )
 
 
-def report(name: str, examples: Sequence[Example], tags: Sequence[Sequence[Xphemism]]) -> None:
+def report(name: str, examples: Sequence[LabelledUse], tags: Sequence[Sequence[Xphemism]]) -> None:
     """Macro-F1 with a 95% bootstrap interval."""
     labels = np.array([example.label for example in examples])
     answers = np.array(list(map(says_yes, examples, tags)))
@@ -67,19 +72,19 @@ def report(name: str, examples: Sequence[Example], tags: Sequence[Sequence[Xphem
     )
 
 
-def replay(examples: Sequence[Example]) -> list[list[Xphemism]]:
+def replay(examples: Sequence[LabelledUse]) -> list[list[Xphemism]]:
     """Each example's tags, as `deadpan replay` gives them."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "posts.jsonl"
         rows = ({"id": str(row), "text": one.text} for row, one in enumerate(examples))
         path.write_text("\n".join(map(json.dumps, rows)), encoding="utf-8")
-        command = [sys.executable, "-m", "deadpan", "replay", "--model", "fast", str(path)]
+        command = [sys.executable, "-m", "deadpan", "replay", str(path)]
         output = subprocess.run(command, check=True, capture_output=True).stdout
     verdicts = {one.id: one for one in msgspec.json.Decoder(Verdict).decode_lines(output)}
     return [_realigned(one, verdicts[str(row)]) for row, one in enumerate(examples)]
 
 
-def _realigned(example: Example, verdict: Verdict) -> list[Xphemism]:
+def _realigned(example: LabelledUse, verdict: Verdict) -> list[Xphemism]:
     """Offsets are into the verdict's text, from which decoding may have taken characters."""
     term = example.text[example.start : example.end]
     places = [at for at in range(len(verdict.text)) if verdict.text.startswith(term, at)]
@@ -90,7 +95,7 @@ def _realigned(example: Example, verdict: Verdict) -> list[Xphemism]:
     ]
 
 
-def marked(data: Path, name: str) -> list[Example]:
+def marked(data: Path, name: str) -> list[LabelledUse]:
     return list(read_marked(data / "euphemism" / f"{name}.jsonl.gz"))
 
 
@@ -112,26 +117,39 @@ def public(data: Path) -> None:
     report("JointEDI without its weapon terms", *zip(*rest, strict=True))
 
 
+@main.command()
+@with_data
+def figlang(data: Path) -> None:
+    """FigLang's test split with and without the encoder, and with and without entries' rules."""
+    examples, full = marked(data, "figlang2022.test"), Lexicon.builtin()
+    texts = [one.text for one in examples]
+    for name, lexicon in (("Full", full), ("Bare", Lexicon(map(sense.bare, full.entries)))):
+        report(f"{name} entries", examples, Tagger(lexicon).tag(texts))
+        report(f"{name} entries, fast", examples, Tagger(lexicon, contextual=False).tag(texts))
+
+
 @main.command("held-out")
 @with_data
 def held_out(data: Path) -> None:
-    """FigLang's test split, each phrase tagged by a model that saw no labelled use of it."""
-    lexicon, examples = Lexicon.builtin(), marked(data, "figlang2022.test")
-    cases = list(sense.gather_cases(sense.read_training_examples(data), lexicon))
+    """FigLang's test split, each phrase a bare entry that the model has seen no use of."""
+    full, examples = Lexicon.builtin(), marked(data, "figlang2022.test")
+    posts = ((post.id, post.text) for name in THREADS for post in read_posts(data, name))
+    labelled = sense.read_training_examples(data, posts)
+    cases = sense.gather_cases(labelled, sense.read_unlabelled(data), full)
+    cases = [case for case in cases if case.doubt.entry.is_bare]
+    read = list(zip(CloseReader().read([case.doubt for case in cases]), cases, strict=True))
 
-    def fold_of(name: str) -> int:
-        return zlib.crc32(name.encode()) % FOLDS
+    def fold_of(phrase: str) -> int:
+        return zlib.crc32(phrase.encode()) % FOLDS
 
+    lexicon = Lexicon(map(sense.bare, full.entries))
     tags: list[list[Xphemism]] = [[] for _ in examples]
     for fold in range(FOLDS):
-        seen = [case for case in cases if fold_of(case.evidence.owners[-1]) != fold]
-        tagger = Tagger(lexicon, SenseModel(sense.fit(seen)))
-        unseen = {(e.phrase, e.topic) for e in lexicon.entries if fold_of("|".join(e.key)) == fold}
+        seen = [pair for pair in read if fold_of(pair[1].doubt.entry.phrase) != fold]
+        tagger = Tagger(lexicon, close_model=SenseModel(sense.fit(*zip(*seen, strict=True))))
         for kept, found in zip(tags, tagger.tag([one.text for one in examples]), strict=True):
-            kept += [tag for tag in found if (tag.phrase, tag.topic) in unseen]
-    report("Phrases held out of training", examples, tags)
-    bare = Lexicon(Entry(e.phrase, e.topic, e.meaning, e.tone) for e in lexicon.entries)
-    report("Every entry bare", examples, Tagger(bare).tag([one.text for one in examples]))
+            kept += [tag for tag in found if fold_of(tag.phrase) == fold]
+    report("Bare entries, held out of training", examples, tags)
 
 
 @main.command()
@@ -153,43 +171,93 @@ def coverage(data: Path) -> None:
     click.echo(f"Entries with a match in the corpus: {len(used)}")
 
 
-def judged_half(path: Path) -> list[Post]:
-    """The posts with an odd checksum. Only the others were read while the tagger was tuned."""
-    posts = (post for post in read_ordered([path]) if isinstance(post, Post) and not post.status)
-    return [post for post in posts if zlib.crc32(post.id.encode()) % 2]
+def read_posts(data: Path, name: str) -> list[Post]:
+    posts = read_ordered([data / "threads" / name])
+    return [post for post in posts if isinstance(post, Post) and not post.status]
 
 
-def draw_tags(data: Path) -> Iterator[tuple[Post, Xphemism]]:
-    tagger = Tagger(Lexicon.builtin())
-    for name in THREADS:
-        posts = judged_half(data / "threads" / name)
-        started = time.process_time()
-        tags = tagger.tag([post.text for post in posts])
-        cost = (time.process_time() - started) / len(posts) * 1000
-        click.echo(f"{name}: {cost:.3f} ms and {sum(map(len, tags)) / len(posts):.2f} tags a post")
-        found = [(post, tag) for post, own in zip(posts, tags, strict=True) for tag in own]
-        # By checksum, so that a change to the lexicon keeps most of the sample.
-        found.sort(key=lambda pair: zlib.crc32(f"{pair[0].id} {pair[1].start}".encode()))
-        yield from found[:TAGS_PER_SOURCE]
+def judged_half(data: Path, name: str) -> list[Post]:
+    """The posts with an odd checksum. Only the others are labelled for training, or tuned on."""
+    return [post for post in read_posts(data, name) if zlib.crc32(post.id.encode()) % 2]
+
+
+def soft_and_harsh(posts: Sequence[Post]) -> list[tuple[Post, Xphemism]]:
+    tags = Tagger(Lexicon.builtin()).tag([post.text for post in posts])
+    found = ((post, tag) for post, own in zip(posts, tags, strict=True) for tag in own)
+    return [(post, tag) for post, tag in found if tag.kind != "neutral"]
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 @main.command()
 @with_data
-def threads(data: Path) -> None:
-    """The share of right tags in a sample from real threads. Prints those not yet judged."""
-    with JUDGED_FILE.open(encoding="utf-8", newline="") as file:
-        judged = {
-            (row["post"], int(row["start"]), row["phrase"]): row["right"] == "1"
-            for row in csv.DictReader(file)
-        }
-    marks = []
-    for post, tag in draw_tags(data):
-        if (key := (post.id, tag.start, tag.phrase)) in judged:
-            marks.append(judged[key])
-        else:
-            before, after = post.text[: tag.start][-70:], post.text[tag.end :][:50]
-            click.echo(f"{json.dumps(key)} {tag.meaning}: {f'{before}[{tag.text}]{after}'!r}")
-    click.echo(f"{sum(marks)} of {len(marks)} judged tags are right (model-labelled)")
+def precision(data: Path) -> None:
+    """The share of right soft and harsh tags on the college threads, by topic.
+
+    Prints the drawn tags that are not judged yet.
+    """
+    judged = {
+        (row["post"], int(row["start"]), row["phrase"], row["topic"]): row["right"] == "1"
+        for row in read_csv(JUDGED_FILE)
+    }
+    found = soft_and_harsh(judged_half(data, THREADS[0]))
+    # By checksum, so that a change to the tagger keeps most of the sample.
+    found.sort(key=lambda pair: zlib.crc32(f"{pair[0].id} {pair[1].start}".encode()))
+    by_topic = defaultdict(list)
+    for post, tag in found:
+        by_topic[tag.topic].append((post, tag))
+    for topic, pairs in sorted(by_topic.items()):
+        if len(pairs) < LEAST_TAGS:
+            continue
+        marks = []
+        for post, tag in pairs[:TAGS_PER_TOPIC]:
+            if (key := (post.id, tag.start, tag.phrase, topic)) in judged:
+                marks.append(judged[key])
+            else:
+                before, after = post.text[: tag.start][-80:], post.text[tag.end :][:50]
+                click.echo(f"{json.dumps(key)} {f'{before}[{tag.text}]{after}'!r}")
+        click.echo(f"{topic}: {sum(marks)} of {len(marks)} judged are right; {len(pairs)} tags")
+
+
+@main.command()
+@with_data
+def recall(data: Path) -> None:
+    """The share of the soft and harsh phrases in 2,000 posts that get a soft or harsh tag."""
+    posts = []
+    for name in THREADS:
+        short = [post for post in judged_half(data, name) if len(post.text) <= LONGEST_POST]
+        short.sort(key=lambda post: zlib.crc32(f"recall {post.id}".encode()))
+        posts += short[:POSTS_PER_SOURCE]
+    phrases, found = read_csv(READ_FILE), soft_and_harsh(posts)
+    hits = sum(
+        any(
+            post.id == row["post"] and tag.start < int(row["end"]) and int(row["start"]) < tag.end
+            for post, tag in found
+        )
+        for row in phrases
+    )
+    click.echo(
+        f"{hits} of {len(phrases)} phrases in {len(posts)} posts, which have {len(found)} tags"
+    )
+
+
+@main.command()
+@with_data
+def cost(data: Path) -> None:
+    """CPU milliseconds a post, once the entries that the posts use are compiled."""
+    for name in THREADS:
+        texts = [post.text for post in judged_half(data, name)[:5000]]
+        for contextual in (False, True):
+            tagger = Tagger(Lexicon.builtin(), contextual=contextual)
+            tagger.tag(texts)
+            started = time.process_time()
+            for start in range(0, len(texts), 256):
+                tagger.tag(texts[start : start + 256])
+            spent = (time.process_time() - started) / len(texts) * 1000
+            click.echo(f"{name}, {'default' if contextual else 'fast'}: {spent:.3f} ms")
 
 
 if __name__ == "__main__":

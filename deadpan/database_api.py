@@ -145,16 +145,14 @@ def rescore(
     from tqdm import tqdm
 
     from deadpan.engine import Engine
-    from deadpan.models.sarcasm import load_model
-    from deadpan.models.xphemisms.tagger import Tagger
     from deadpan.streams.replay.rescoring import Rescoring
 
     path = database_at(Path(database))
     files = (lexicon,) if isinstance(lexicon, str | os.PathLike) else lexicon
     scoring = Scoring(os.fspath(model), tuple(map(Path, files)))
     with open_existing(path, read_only=False) as store:
-        tagger = Tagger(_lexicon_for(path, scoring.lexicon, data_dir))
-        job = Rescoring(store, Engine(load_model(scoring.model), tagger), scoring)
+        engine = Engine.of(scoring.model, _lexicon_for(path, scoring.lexicon, data_dir))
+        job = Rescoring(store, engine, scoring)
         hide = None if progress is None else not progress
         with tqdm(
             desc="Rescoring", total=job.outdated, unit=" posts", unit_scale=True, disable=hide

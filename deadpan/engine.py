@@ -34,12 +34,17 @@ class Engine:
     @classmethod
     def load(cls, scoring: Scoring) -> Self:
         """Raise `DeadpanError` if the model or a lexicon file cannot be used."""
-        return cls(load_model(scoring.model), Tagger(Lexicon.load(scoring.lexicon)))
+        return cls.of(scoring.model, Lexicon.load(scoring.lexicon))
+
+    @classmethod
+    def of(cls, model: str, lexicon: Lexicon) -> Self:
+        """The fast model tags without the span encoder, so that it stays fast."""
+        return cls(load_model(model), Tagger(lexicon, contextual=model != "fast"))
 
     def judge(self, conversations: Sequence[Conversation]) -> list[Verdict]:
         """One verdict for each conversation (see `threads.link`), in order. CPU-bound."""
         tagger = self.tagger
-        versions = Versions(self.model.version, tagger.lexicon.version)
+        versions = Versions(self.model.version, tagger.version)
         statuses = [status_of(each.post, each.english) for each in conversations]
         exchanges = [
             exchange_of(conversation)

@@ -120,7 +120,8 @@ class Process:
     def adopt(self, lexicon: Lexicon) -> None:
         """Tag with this lexicon from the next batch on."""
         if lexicon.version != self.judge.engine.tagger.lexicon.version:
-            self.judge.engine.tagger = Tagger(lexicon)
+            engine = self.judge.engine
+            engine.tagger = Tagger(lexicon, contextual=engine.tagger.contextual)
             self.metrics.set_lexicon(lexicon.version)
             logger.info("Adopted a lexicon", extra={"lexicon": lexicon.version})
 

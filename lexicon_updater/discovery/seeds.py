@@ -41,7 +41,7 @@ class Seeds:
 
 def tag_corpus(corpus: Corpus, lexicon: Lexicon) -> Iterator[list[Xphemism]]:
     """Each post's tags."""
-    tagger = Tagger(lexicon)
+    tagger = Tagger(lexicon, contextual=False)
     for start in range(0, len(corpus.documents), _BATCH):
         yield from tagger.tag([post.text for post in corpus.documents[start : start + _BATCH]])
 

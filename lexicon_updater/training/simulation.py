@@ -146,7 +146,7 @@ def _plant(
                     text=text[: tag.start] + phrase + text[tag.end :]
                 )
                 changed.add(post)
-    tagger = Tagger(Lexicon([*Lexicon.builtin().entries, *coined]))
+    tagger = Tagger(Lexicon([*Lexicon.builtin().entries, *coined]), contextual=False)
     retagged = [
         tagger.tag([planted[post].text])[0] if post in changed else found
         for post, found in enumerate(tags)

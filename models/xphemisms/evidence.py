@@ -56,7 +56,7 @@ class Profile:
         self.unless = Cues(entry.unless)
         own = [word for word in words_of(entry.phrase) if word not in SLOTS]
         self.own_words = frozenset(words_of(" ".join((entry.phrase, *entry.forms))))
-        meaning = _content(words_of(entry.meaning), vectors)
+        meaning = content_words(words_of(entry.meaning), vectors)
         self.prior = estimate_prior(entry, vectors) if entry.prior is None else entry.prior
         self.is_certain = self.prior >= (1 if self.unless.words else CERTAIN)
         self.topic_words = (topic.words | inflected(meaning)) - inflected(own) - self.unless.words
@@ -66,7 +66,7 @@ class Profile:
         ).T
 
 
-class Witness:
+class EvidenceGatherer:
     """Gathers evidence for one lexicon. Entries are compiled when they are first matched."""
 
     def __init__(self, entries: Iterable[Entry], vectors: WordVectors) -> None:
@@ -158,12 +158,12 @@ class Witness:
             entries = self._entries[name]
             texts = [name, *(entry.meaning for entry in entries)]
             texts += [cue for entry in entries for cue in entry.cues if " " not in cue]
-            words = _content(words_of(" ".join(texts)), self._vectors)
+            words = content_words(words_of(" ".join(texts)), self._vectors)
             # A word that one entry alone mentions is about that entry, not the topic.
             shared = {word for word, count in Counter(words).items() if count > 2}
             damped = [*set(words), *shared, *shared]
             self._topics[name] = Topic(
-                inflected({*shared, *_content(words_of(name), self._vectors)}),
+                inflected({*shared, *content_words(words_of(name), self._vectors)}),
                 self._vectors.embed_words(sorted(damped)),
             )
         return self._topics[name]
@@ -182,7 +182,8 @@ def estimate_prior(entry: Entry, vectors: WordVectors) -> float:
     return min(max(1 / (1 + math.exp(-odds - 0.7 * (len(words) > 1))), RARE), CERTAIN)
 
 
-def _content(words: list[str], vectors: WordVectors) -> list[str]:
+def content_words(words: list[str], vectors: WordVectors) -> list[str]:
+    """Those that are known and rare enough to say what a text is about."""
     index, weights = vectors.index, vectors.weights
     return [word for word in words if word in index and weights[index[word]] > _CONTENT_WEIGHT]
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from deadpan.models.text.inflection import noun_forms, verb_forms
 from deadpan.models.text.tokens import Tokens, words_of
+from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms import word_classes as classes
 from deadpan.models.xphemisms.entry import SLOTS, Entry
 
@@ -47,12 +48,20 @@ class Matcher:
 
     def __init__(self, entries: Iterable[Entry]) -> None:
         self._root = _Node()
+        self._ranks: dict[str, int] = {}
         for entry in entries:
             for wording in _wordings(entry):
                 node = self._root
+                rank = (len(wording) > 1) + (entry.kind != "dysphemism")
                 for word in wording:
                     node = node.child(word)
+                    self._ranks[word] = min(rank, self._ranks.get(word, rank))
                 node.entries += (entry,)
+
+    def words(self) -> list[str]:
+        """Every word of a wording, the likeliest to be disguised first: lone, harsh and common."""
+        rows = load_vectors().index
+        return sorted(self._ranks, key=lambda word: (self._ranks[word], rows.get(word, len(rows))))
 
     def find(self, tokens: Tokens) -> list[Match]:
         """All matches in order of their first word, overlapping ones included."""

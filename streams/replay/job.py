@@ -118,7 +118,7 @@ class ReplayJob:
         self, stack: ExitStack, scratch: sqlite3.Connection, replay: Replay, reading: Reading
     ) -> None:
         outputs, engine = self._outputs, replay.engine
-        versions = Versions(engine.model.version, engine.tagger.lexicon.version)
+        versions = Versions(engine.model.version, engine.tagger.version)
         if outputs.output is not None:
             form = Csv(reading.keep_column) if outputs.csv else JsonLines()
             self._file = VerdictFile(outputs.output, form)

@@ -67,7 +67,7 @@ class Rescoring:
         self._store = store
         self._engine = engine
         self._scoring = scoring
-        versions = Versions(engine.model.version, engine.tagger.lexicon.version)
+        versions = Versions(engine.model.version, engine.tagger.version)
         before = rescoring.census(store, versions)
         #: How many verdicts there are to do.
         self.outdated = before.outdated

@@ -21,9 +21,7 @@ from msgspec import msgpack
 
 from deadpan.engine import Engine
 from deadpan.errors import DeadpanError
-from deadpan.models.sarcasm import load_model
 from deadpan.models.xphemisms.lexicon import Lexicon
-from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.records import Conversation, Verdict
 from deadpan.settings.scoring import Scoring
 from deadpan.streams.pipeline.scoring import Judge
@@ -120,7 +118,7 @@ def _judge(engine: Engine) -> Judge:
 
 @cache
 def _helpers_judge(model: str, lexicon: bytes) -> Judge:
-    return _judge(Engine(load_model(model), Tagger(Lexicon.from_bytes(lexicon))))
+    return _judge(Engine.of(model, Lexicon.from_bytes(lexicon)))
 
 
 def _score(model: str, lexicon: bytes, batch: bytes) -> bytes:

@@ -53,7 +53,8 @@ def test_two_machines_give_the_verdicts_of_one(site, tmp_path):
     second.until_stored(2040)
     assert lexicon_of(first) == lexicon_of(second) == [version]
     rows = second.query("SELECT lexicon_version, xphemisms FROM verdicts WHERE length(id) < 3")
-    assert {(found, json.loads(tags)[0]["text"]) for found, tags in rows} == {(version, "unbadged")}
+    tagged = {(found, json.loads(tags)[0]["text"]) for found, tags in rows}
+    assert tagged == {(f"{version}-fast", "unbadged")}
 
 
 def test_a_given_author_key_is_not_shared_but_required(site):

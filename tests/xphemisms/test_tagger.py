@@ -31,6 +31,9 @@ def with_entries(*entries):
         ("The landlord finally croaked", ("croaked", "death", "dysphemism")),
         ("He was economical with the truth", ("economical with the truth", "lying", "euphemism")),
         ("Some kid swiped my wallet", ("swiped", "stealing", "neutral")),
+        ("I am going to ctb tonight", ("ctb", "suicide", "euphemism")),
+        ("He got managed out last year", ("managed out", "firing", "euphemism")),
+        ("We lost ten people in the RIF", ("RIF", "firing", "euphemism")),
         ("The character gets unalived", ("unalived", "killing", "euphemism")),
         ("Her brother died by suicide", ("died by suicide", "suicide", "euphemism")),
     ],
@@ -47,6 +50,8 @@ def test_tags_a_phrase_in_its_meaning(text, tag):
         "Frogs croaked around the pond",
         "My laptop died again",
         "We wasted an hour in traffic",
+        "My parents won't let me go to college",
+        "I have to catch the bus to work",
         "She passed her driving test",
         "Interviews weed out the careless",
         "",
@@ -95,7 +100,26 @@ def test_changing_a_tone_keeps_the_guards():
     assert tagged("Let go of the handle slowly", tagger) == []
 
 
-_PIECES = "he was let go of pass passed away fired them laid off > \n # İ 🙃 , die lie my boss"
+def test_the_version_says_when_the_encoder_is_left_out():
+    fast = Tagger(TAGGER.lexicon, contextual=False)
+    assert (TAGGER.version, fast.version) == (TAGGER.lexicon.version, f"{TAGGER.version}-fast")
+
+
+def test_only_the_default_model_loads_the_encoder():
+    program = (
+        "from deadpan.models.text.spans import load_span_encoder as load;"
+        "from deadpan.models.xphemisms.lexicon import Entry, Lexicon;"
+        "from deadpan.models.xphemisms.tagger import Tagger;"
+        "lexicon = Lexicon([Entry('bench', 'firing', 'dismiss', 4)]);"
+        "[(Tagger(lexicon, contextual=one).tag(['My boss will bench me']),"
+        " print(load.cache_info().currsize)) for one in (False, True)]"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["0", "1"]
+
+
+_PIECES = (
+    "he was let go of pass passed away fired them laid off > \n # İ 🙃 , die lie my boss d1e * a$$"
+)
 _POSTS = st.lists(st.sampled_from(_PIECES.split(" ")), max_size=30).map(" ".join) | st.text()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from deadpan.models.text.vectors import WordVectors
 from deadpan.models.training.xphemisms import sense, vectors
-from deadpan.models.training.xphemisms.examples import Example, read_marked, read_sentences
+from deadpan.models.training.xphemisms.examples import LabelledUse, read_marked, read_sentences
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.sense import SenseModel
 from deadpan.models.xphemisms.tagger import Tagger
@@ -29,14 +29,19 @@ def test_a_trained_model_tells_two_senses_apart(tmp_path):
     lexicon = Lexicon([Entry("bench", "firing", "dismiss from a job", 4, prior=0.5)])
     senses = {True: "boss manager office salary", False: "park garden wooden tree"}
     examples = [
-        Example(f"bench {word}", 0, 5, label, "bench")
+        LabelledUse(f"bench {word}", 0, 5, label, "bench")
         for label, words in senses.items()
         for word in words.split() * 3
     ]
     texts = [example.text for example in examples]
-    save_arrays(tmp_path / "sense.npz", sense.train(examples, texts[::3], lexicon))
-    tagger = Tagger(lexicon, SenseModel(load_arrays(tmp_path / "sense.npz")))
-    assert list(map(len, tagger.tag(["my employer benched me", "a bench by the lawn"]))) == [1, 0]
+    models = []
+    for arrays in sense.train(sense.gather_cases(examples, texts[::3], lexicon)):
+        save_arrays(tmp_path / "sense.npz", arrays)
+        models.append(SenseModel(load_arrays(tmp_path / "sense.npz")))
+    for contextual in (False, True):
+        tagger = Tagger(lexicon, *models, contextual=contextual)
+        tags = tagger.tag(["my employer benched me", "a bench by the lawn"])
+        assert list(map(len, tags)) == [1, 0]
 
 
 def test_corpus_vectors_join_words_that_keep_the_same_company():

@@ -18,3 +18,10 @@ def read_corpus(data: Path) -> Iterator[tuple[str, str]]:
     for path in sorted((data / "corpus").glob("*.jsonl.gz")):
         for row in read_rows(path):
             yield str(row["id"]), row["text"]
+
+
+def read_verdicts(path: Path) -> Iterator[tuple[str, str]]:
+    """Each post's id and text, from what `deadpan replay` printed."""
+    with path.open(encoding="utf-8") as file:
+        for row in map(json.loads, file):
+            yield row["id"], row["text"]
