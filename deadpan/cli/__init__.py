@@ -1,5 +1,6 @@
 """The `deadpan` command. Each subcommand lives in the module of its name."""
 
+import gc
 import importlib
 import os
 import sys
@@ -74,4 +75,6 @@ def main() -> None:
     if "train" not in sys.argv[1:2]:
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
+    # A batch makes many short-lived objects and few cycles, so frequent collections find nothing.
+    gc.set_threshold(20_000)
     cli(prog_name="deadpan")

@@ -1,6 +1,7 @@
 """Settings for files that do not explain themselves."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
+from functools import cached_property
 from typing import Literal
 
 from deadpan.settings.declare import setting
@@ -45,3 +46,11 @@ class Reading:
         given = self.keep_column
         names = [given] if isinstance(given, str) else given
         object.__setattr__(self, "keep_column", tuple(dict.fromkeys(map(str.strip, names))))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """Caches are asked by it several times for every record."""
+        return hash(astuple(self))

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import lru_cache
@@ -152,7 +153,8 @@ def shows(sign: str, name: str) -> bool:
 
 
 @lru_cache(maxsize=16)
-def named_columns(reading: Reading) -> dict[str, str]:
+@lru_cache(maxsize=16)
+def named_columns(reading: Reading) -> Mapping[str, str]:
     """The roles that flags fill or, with an empty name, clear."""
     names = {role: getattr(reading, f"{role}_column") for role in FLAGGED_ROLES}
     return {role: name for role, name in names.items() if name or (name == "" and role != "text")}

@@ -92,13 +92,11 @@ def _unescape(entity: re.Match[str]) -> str:
 
 def name_of(value: Any) -> str | None:
     """A short string such as an author or a community, or None if there is none."""
-    if type(value) is int:
-        value = str(value)
     if not isinstance(value, str):
-        return None
+        return name_of(str(value)) if type(value) is int else None
     if len(value) > MAX_NAME_CHARACTERS:
         raise UnreadableError(f"an id or a name is longer than {MAX_NAME_CHARACTERS} characters")
-    return safe_text(value).strip() or None
+    return (value if value.isprintable() else safe_text(value)).strip() or None
 
 
 def id_of(value: Any, record: Record) -> str | None:
@@ -116,7 +114,7 @@ def id_of(value: Any, record: Record) -> str | None:
     name = name_of(value)
     if name is None or name in BLANKS:
         return None
-    if name.isalnum():
+    if name[0].isalpha() or name.isalnum():
         return name
     whole = _WHOLE_NUMBER.fullmatch(name)
     if _ROUNDED_ID.fullmatch(name) and not (whole and _outlives_a_float(whole[1])):

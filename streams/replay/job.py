@@ -40,7 +40,7 @@ from deadpan.streams.replay.outputs import (
     holds_data,
     same_file,
 )
-from deadpan.streams.replay.scoring import Replay
+from deadpan.streams.replay.scoring import Replay, gathered
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.files import find_files
 from deadpan.streams.sources.opening import STANDARD_INPUT
@@ -168,7 +168,7 @@ class ReplayJob:
             closing(replay.score(scratch, timeline, wanted, passed_over)) as batches,
         ):
             scored = self._graded(self._shown(batches, timeline, bar), timeline, replay)
-            for verdicts, references, _ in scored:
+            for verdicts, references, _ in gathered(scored):
                 if store is not None and len(store.add(verdicts, references)) < len(verdicts):
                     self._note_earlier_verdicts()
                     for graded in (each for each in verdicts if grade_of(each) is not None):

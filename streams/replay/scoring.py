@@ -1,7 +1,8 @@
 """Scores archives, and gives the verdicts that the daemon would have given."""
 
 import sqlite3
-from collections.abc import Callable, Generator, Iterator
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 
 from deadpan.authors import author_key, pseudonymise_notice
@@ -25,6 +26,7 @@ from deadpan.tracks.matching import Tracks
 
 #: Few enough that progress shows, and that an interruption loses little.
 _BATCH = 256
+_MOST_GATHERED, _GATHERING_SECONDS = 2000, 1.0
 
 #: Picks the conversations that are still to be scored.
 Wanted = Callable[[list[Conversation]], list[Conversation]]
@@ -62,6 +64,19 @@ def replay_verdicts(
             for batch in ready:
                 yield from batch.verdicts
     account.raise_problems()
+
+
+def gathered(scored: Iterable[Scored]) -> Iterator[Scored]:
+    """Join batches that come in quick succession, since a commit costs much whatever it holds."""
+    held, due = Scored([], [], []), 0.0
+    for batch in scored:
+        held.verdicts.extend(batch.verdicts)
+        held.references.extend(batch.references)
+        if time.monotonic() >= due or len(held.verdicts) >= _MOST_GATHERED:
+            yield held
+            held, due = Scored([], [], []), time.monotonic() + _GATHERING_SECONDS
+    if held.verdicts:
+        yield held
 
 
 class Replay:

@@ -13,7 +13,7 @@ from deadpan.records import Post
 from deadpan.settings.reading import Reading
 from deadpan.streams.pipeline import limits
 from deadpan.streams.pipeline.linking import eviction
-from deadpan.streams.replay import survey
+from deadpan.streams.replay import state, survey
 from deadpan.streams.replay.filters import Filters
 from deadpan.streams.replay.ordering import Timeline, read_ordered
 from deadpan.streams.sources.account import Account
@@ -113,3 +113,16 @@ def test_data_sets_that_share_row_numbers_lose_nothing(save):
     assert [post.text for post in posts] == ["One", "Two"]
     assert posts[0].id == "0" != posts[1].id
     assert "suffix" in account.summary()
+
+
+def test_scratch_state_is_the_same_whether_or_not_it_has_reached_its_table(monkeypatch):
+    monkeypatch.setattr(state, "_HELD_BYTES", 2000)
+    chance, expected = random.Random(0), {}
+    with scratch_database() as database:
+        scratch = state.ScratchState(database, "posts")
+        for _ in range(500):
+            key, asked = (b"k%d" % chance.randrange(40) for _ in range(2))
+            expected[key] = chance.choice([None, chance.randbytes(8)])
+            scratch.write({key: expected[key]})
+            assert scratch.get(asked) == expected.get(asked)
+        assert sorted(scratch.scan(b"k")) == sorted(filter(None, expected.values()))
