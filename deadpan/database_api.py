@@ -1,8 +1,9 @@
 """What is done with a database once it holds verdicts: exporting, serving and rescoring it."""
 
 import os
+import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -21,20 +22,18 @@ PathLike = str | os.PathLike[str]
 
 
 class Exported(NamedTuple):
-    """Each table's file and number of rows, and the input columns that have another title."""
+    """Each table's file and number of rows, and what became of the input columns."""
 
     files: dict[str, Path]
     rows: dict[str, int]
-    renamed: dict[str, str]
+    notes: list[str]
 
     def summary(self) -> list[str]:
         """Lines for people."""
         lines = [
             f"Wrote {name} to {path}: {self.rows[name]:,} rows" for name, path in self.files.items()
         ]
-        return lines + [
-            f"The input's {old} is the column {new}" for old, new in self.renamed.items()
-        ]
+        return lines + self.notes
 
 
 def export(
@@ -78,7 +77,7 @@ def export(
         for name, part in made:
             write[name](part)
             rows[name] += len(part)
-    return Exported(files, rows, made.renamed)
+    return Exported(files, rows, made.notes)
 
 
 def table(
@@ -172,7 +171,18 @@ def _lexicon_for(database: Path, files: tuple[Path, ...], data_dir: PathLike | N
         return LexiconDatabase(named, files or None).lexicon()
     for folder in (database.parent, Data().data_dir):
         if (found := folder / FILE_NAME).is_file():
-            owners = (database_at(folder), LexiconDatabase(found).verdicts_path())
+            owners = (database_at(folder), _verdicts_of(found))
             if any(each and each.resolve() == database.resolve() for each in owners):
                 return LexiconDatabase(found, files or None).lexicon()
     return Lexicon.load(files)
+
+
+def _verdicts_of(lexicons: Path) -> Path | None:
+    """The database that a lexicon's daemon fills. The file may be another's, so it is only read."""
+    from deadpan.lexicon_updater.review.database import get_state
+
+    uri = f"{lexicons.absolute().as_uri()}?mode=ro"
+    with suppress(sqlite3.Error), closing(sqlite3.connect(uri, uri=True)) as db:
+        if path := get_state(db, "verdicts", None):
+            return Path(os.fsdecode(path))
+    return None

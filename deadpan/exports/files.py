@@ -14,6 +14,7 @@ import pyarrow.parquet
 
 from deadpan.delimited import never_a_formula
 from deadpan.errors import DeadpanError
+from deadpan.streams.formats.parquet import EXPORTED
 from deadpan.streams.replay.outputs import STANDARD_OUTPUT, holds_data, same_file
 
 TABLES = ("posts", "tags", "series")
@@ -80,7 +81,7 @@ def table_writer(path: Path, form: str) -> Iterator[Callable[[pa.Table], None]]:
 
 def _writer(file: BinaryIO, schema: pa.Schema, form: str) -> Any:
     if form == "parquet":
-        return pyarrow.parquet.ParquetWriter(file, schema, compression="snappy")
+        return pyarrow.parquet.ParquetWriter(file, schema.with_metadata({EXPORTED: "1"}))
     # The byte-order mark tells Excel that the file is UTF-8. No title needs quotes.
     file.write(f"\ufeff{','.join(schema.names)}\n".encode())
     options = pyarrow.csv.WriteOptions(include_header=False)

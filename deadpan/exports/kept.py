@@ -19,6 +19,8 @@ _WHOLE = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.0+)?")
 _FRACTION = re.compile(
     r"-?(?:(?:0|[1-9][0-9]{0,14})?\.[0-9]+|[0-9](?:\.[0-9]+)?[eE][-+][0-9]{1,2})"
 )
+_GROUPED = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+_MISSING = frozenset({None, *BLANKS, "n/a", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!"})
 _ID = re.compile(r"(?i:(?:^|[\W_])id)$|[a-z]I[dD]$")
 
 
@@ -31,6 +33,8 @@ _FLAG = _Kind(pa.bool_(), lambda value: str(value).strip().lower() == "true")
 _COUNT = _Kind(pa.int64(), lambda value: int(float(value)))
 _NUMBER = _Kind(pa.float64(), float)
 _TEXT = _Kind(pa.string(), lambda value: str(value).lower() if type(value) is bool else str(value))
+#: A cell such as `1.200`. Among whole numbers alone, it may be twelve hundred.
+_DOUBTFUL = _Kind(pa.null(), float)
 
 
 class KeptTypes:
@@ -42,10 +46,21 @@ class KeptTypes:
             rows = msgspec.json.decode(stretch)
             for name in set().union(*rows):
                 if _TEXT not in found[name]:
-                    found[name].update(map(_kind_of, {str(row.get(name)) for row in rows}))
+                    cells = {(type(cell := row.get(name)), cell) for row in rows}
+                    found[name].update(_kind_of(cell) for _, cell in cells)
         self._kinds = {name: _common(name, found[name] - {None}) for name in sorted(found)}
-        #: The title of each, by its name in the input.
-        self.titles = column_titles(self._kinds, taken)
+        self._titles = column_titles(self._kinds, taken)
+        #: What the user would not expect.
+        self.notes = [
+            f"The input's {old} is the column {new}."
+            for old, new in self._titles.items()
+            if old != new
+        ]
+        self.notes += [
+            f"The column {self._titles[name]} is text, since not all its values are plain numbers."
+            for name, kind in self._kinds.items()
+            if kind is _TEXT and found[name] & {_COUNT, _NUMBER} and not _ID.search(name)
+        ]
 
     def arrays(self, stretches: Iterable[str]) -> dict[str, pa.Array]:
         """By title."""
@@ -53,30 +68,32 @@ class KeptTypes:
         for stretch in stretches if values else ():
             rows = msgspec.json.decode(stretch)
             for name, kind in self._kinds.items():
-                blanks = {None} if kind is _TEXT else {None, *BLANKS}
+                blanks = {None} if kind is _TEXT else _MISSING
                 cells = (row.get(name) for row in rows)
                 values[name] += [None if cell in blanks else kind.read(cell) for cell in cells]
         return {
-            self.titles[name]: pa.array(values[name], kind.type)
+            self._titles[name]: pa.array(values[name], kind.type)
             for name, kind in self._kinds.items()
         }
 
 
-def _kind_of(value: str) -> _Kind | None:
-    if value in BLANKS:
+def _kind_of(cell: object) -> _Kind | None:
+    if cell in _MISSING:
         return None
-    if (value := value.strip()).lower() in ("true", "false"):
+    if (value := str(cell).strip()).lower() in ("true", "false"):
         return _FLAG
+    if isinstance(cell, str) and _GROUPED.fullmatch(value):
+        return _DOUBTFUL
     if _WHOLE.fullmatch(value):
         return _COUNT
     return _NUMBER if _FRACTION.fullmatch(value) else _TEXT
 
 
 def _common(name: str, kinds: set[_Kind | None]) -> _Kind:
-    if not kinds or _ID.search(name):
+    if not kinds or kinds == {_COUNT, _DOUBTFUL} or _ID.search(name):
         return _TEXT
     if kinds == {_FLAG}:
         return _FLAG
     if kinds == {_COUNT}:
         return _COUNT
-    return _NUMBER if kinds <= {_COUNT, _NUMBER} else _TEXT
+    return _NUMBER if kinds <= {_COUNT, _NUMBER, _DOUBTFUL} else _TEXT

@@ -30,11 +30,10 @@ class Tables:
         self._scope = scope.as_stored(store)
         self._series = Series(store, every, by) if "series" in names else None
         self._makers: dict[str, PostRows | TagRows] = {}
-        #: The kept columns whose titles are not their names in the input.
-        self.renamed: dict[str, str] = {}
+        self.notes: list[str] = []
         if "posts" in names:
             posts = self._makers["posts"] = PostRows(store, text=text)
-            self.renamed = {old: new for old, new in posts.kept.titles.items() if old != new}
+            self.notes = posts.kept.notes
         if "tags" in names:
             self._makers["tags"] = TagRows(in_cells=in_cells)
 

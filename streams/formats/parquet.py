@@ -10,13 +10,22 @@ from deadpan.errors import DeadpanError
 from deadpan.streams.formats.fields import Record
 
 MAGIC = b"PAR1"
+#: A key in the metadata of the tables that `deadpan export` writes.
+EXPORTED = b"deadpan.export"
 _BATCH_ROWS = 256
+_METADATA_BYTES = 2**16
 
 
 def is_whole(file: BinaryIO) -> bool:
     """Whether a file has been written to its end."""
     file.seek(max(len(MAGIC), file.seek(0, io.SEEK_END) - len(MAGIC)))
     return file.read() == MAGIC
+
+
+def is_exported(file: BinaryIO) -> bool:
+    """Whether it holds Deadpan's own verdicts. Metadata comes last, and is not compressed."""
+    file.seek(max(0, file.seek(0, io.SEEK_END) - _METADATA_BYTES))
+    return bytes([len(EXPORTED)]) + EXPORTED in file.read()
 
 
 def read_rows(file: BinaryIO, name: str, skip: int = 0) -> Iterator[Record]:

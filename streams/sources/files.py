@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from deadpan.errors import DeadpanError
+from deadpan.streams.formats import parquet
 from deadpan.streams.sources.opening import STANDARD_INPUT
 
 Paths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
@@ -20,10 +21,11 @@ _NEVER_DATA = re.compile(
 )
 #: An X archive's other scripts hold likes, direct messages and the viewer itself.
 _X_POSTS = re.compile(rf"(?:community-|note-)?tweets?(?:-part\d+)?\.js{_COMPRESSED}?")
-#: What an earlier replay has left in the folder: verdicts, rejects or metrics.
+#: What an earlier replay or export has left in the folder: verdicts, rejects or metrics.
 _OWN_OUTPUT = re.compile(
     rb'\{"id":"[^"]*","source":"[^"]*","thread_id":[^\n]*?,"created_at":[^,]*,"status":"\w+","text":'
     rb'|\xef\xbb\xbfsource,id,thread_id,|\{"file":"[^"]*","line":\d+,"reason":|# HELP deadpan_'
+    rb"|\xef\xbb\xbf(?:key,source,id,|period,(?:\w+,)?posts,scored,)"
 )
 _CONVOKIT_EXTRAS = re.compile(r"(?:conversations|speakers|users|corpus|index)\.json|info\..*")
 
@@ -70,4 +72,6 @@ def _may_hold_posts(file: Path) -> bool:
         return _X_POSTS.fullmatch(file.name) is not None
     with file.open("rb") as opened:
         head = opened.read(4096)
+        if head.startswith(parquet.MAGIC):
+            return not parquet.is_exported(opened)
     return bool(head) and not _OWN_OUTPUT.match(head)

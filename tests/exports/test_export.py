@@ -17,6 +17,7 @@ from deadpan.cli import cli
 from deadpan.delimited import never_a_formula
 from deadpan.exports import files, reading
 from deadpan.store import Store
+from deadpan.streams.sources.files import list_files
 from tests.formats.samples import T0, comment, deletion, plain, submission, tweet
 
 DAY = 86_400
@@ -109,6 +110,8 @@ def test_every_cell_is_made_safe(cells):
         ("likes", ["5", "NA", "-2.0", ""], [5, None, -2, None]),
         ("ratio", ["1", "0.5", "1e-05"], [1.0, 0.5, 0.00001]),
         ("locked", ["TRUE", "false"], [True, False]),
+        ("likes", ["1.200", "12"], ["1.200", "12"]),
+        ("north", ["41.881", "9.000"], [41.881, 9.0]),
         ("zip", ["02134", "10001"], ["02134", "10001"]),
         ("country", ["NA", "ZA"], ["NA", "ZA"]),
         ("list_id", ["12"], ["12"]),
@@ -162,6 +165,13 @@ def test_an_empty_database_and_one_of_the_first_release(tmp_path, form):
     packed = Path(__file__).parents[1] / "store/format_1/verdicts.db.gz"
     (tmp_path / "verdicts.db").write_bytes(gzip.decompress(packed.read_bytes()))
     assert min(deadpan.export(tmp_path, tmp_path / "old", format=form).rows.values()) > 0
+
+
+@pytest.mark.parametrize("form", ["parquet", "csv"])
+def test_an_export_is_not_replayed_with_the_folder_that_it_lies_in(db, tmp_path, form):
+    before = list_files(tmp_path)
+    deadpan.export(db, tmp_path / "tables", format=form, by="source")
+    assert list_files(tmp_path) == before
 
 
 def test_mistakes_cost_no_file(db, tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ from click.testing import CliRunner
 import deadpan
 from deadpan.cli import cli
 from deadpan.engine import Engine
-from deadpan.lexicon_updater.review.database import LexiconDatabase
+from deadpan.lexicon_updater.review.database import LexiconDatabase, set_state
 from deadpan.reader.grading import grade_of, with_grade
 from deadpan.records import Notice
 from deadpan.store import Store, feedback, grades, search, totals
@@ -200,7 +200,11 @@ def test_a_daemons_own_lexicon_is_used(db, lexicon):
     LexiconDatabase(db.with_name("lexicon.db"), [lexicon]).follow_files()
     rescore(db.parent)
     assert sql(db, "SELECT phrase FROM tags") == [("quiet carriage",)]
-    assert "no daemon's folder" in rescore(db, "--data-dir", db.parent.parent, status=1)
+    elsewhere = db.rename(db.with_name("other.db"))
+    with LexiconDatabase(db.with_name("lexicon.db")).writing() as state:
+        set_state(state, verdicts=bytes(elsewhere))
+    assert "Brought 0 verdicts" in rescore(elsewhere)
+    assert "no daemon's folder" in rescore(elsewhere, "--data-dir", db.parent.parent, status=1)
 
 
 def test_a_database_of_the_first_release(tmp_path):
