@@ -7,6 +7,7 @@ leave the index at once, and `purge` then overwrites the segments that held them
 """
 
 import zlib
+from functools import lru_cache
 from sqlite3 import Connection
 
 import msgspec
@@ -27,23 +28,6 @@ _ROWS_AT_ONCE = 2000
 _PAGES_AT_ONCE = 200
 _DIGESTS = 1 << 18
 _decode = msgspec.json.Decoder(list[tuple[int, str]]).decode
-
-
-class _KnownPieces(dict[str, str]):
-    """The digests of what stands between spaces, which recurs far too often to work out again."""
-
-    _MOST, _LONGEST = 1 << 16, 40
-
-    def __missing__(self, piece: str) -> str:
-        digests = " ".join(map(digest, set(tokens_of(fold(piece)))))
-        if len(self) >= self._MOST:
-            self.clear()
-        if len(piece) <= self._LONGEST:
-            self[piece] = digests
-        return digests
-
-
-_known_pieces = _KnownPieces()
 
 
 def add_after(connection: Connection, seq: int) -> None:
@@ -93,6 +77,7 @@ def expression(query: Query) -> str | None:
     return spelt if isinstance(spelt, str) else None
 
 
+@lru_cache(1 << 16)
 def digest(word: str) -> str:
     """Part of the stored format. It is all digits, so nothing typed is ever FTS5's syntax."""
     return str(zlib.crc32(word.encode()) % _DIGESTS)
@@ -109,8 +94,9 @@ def _texts(connection: Connection, which: str, parameter: object) -> list[tuple[
 
 
 def _write(connection: Connection, command: str | None, texts: list[tuple[int, str]]) -> None:
-    digests_of = _known_pieces.__getitem__
-    entries = {seq: " ".join(map(digests_of, set(text.split()))) for seq, text in sorted(texts)}
+    entries = {
+        seq: " ".join(map(digest, set(tokens_of(fold(text))))) for seq, text in sorted(texts)
+    }
     connection.execute(
         "INSERT INTO search (search, rowid, digests)"
         " SELECT ?, CAST(key AS INTEGER), value FROM json_each(?)",
