@@ -22,9 +22,9 @@ from deadpan.lexicon_updater.discovery.parsing import Parser
 from deadpan.lexicon_updater.discovery.search import discover
 from deadpan.lexicon_updater.records import Candidate, Document
 from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state, set_state
-from deadpan.lexicon_updater.review.decisions import rejections
 from deadpan.lexicon_updater.review.queueing import enqueue
-from deadpan.lexicon_updater.review.trends import Usage
+from deadpan.lexicon_updater.review.usage import Usage
+from deadpan.lexicon_updater.review.waiting import rejections
 from deadpan.reader.calls import Caller
 from deadpan.records import Verdict
 from deadpan.settings.discovery import Discovery
@@ -56,14 +56,14 @@ def run_cycle(
         quoted = db.execute("SELECT post_id FROM examples WHERE stored NOT NULL").fetchall()
     held = {row[0] for row in rows}
 
-    usage, end = Usage(now), store.last_position()
+    usage, end = Usage(now, lexicon.version), store.last_position()
     arrivals, arrived = _Newest(discovery), 0
     # A position past the end means that the verdict database was replaced.
     for verdict in _stored(store, position if position <= end else 0, end):
         post_id = removals.document_id(verdict.source, verdict.id)
         if post_id not in held and post_id not in arrivals:
             arrived += 1
-            usage.count(verdict, _seconds(verdict.created_at))
+            usage.count(verdict, post_id, _seconds(verdict.created_at))
             thread = post_name(removals.document_id(verdict.source, verdict.thread_id))
             arrivals.add(Document(post_id, verdict.text, verdict.author, thread))
 
@@ -108,7 +108,7 @@ def run_cycle(
             "INSERT INTO parses SELECT id, ?2, ?3 FROM corpus WHERE id = ?1",
             [(*key, parse) for key, parse in parser.fresh.items()],
         )
-        usage.save(db, discovery.trend_days)
+        usage.save(db, database.entries(db), discovery.trend_days)
         enqueue(database, db, candidates, now, discovery.candidates, discovery.accept_above)
         if leaving:
             set_state(db, earlier=earlier.to_bytes(), untidy=True)

@@ -94,6 +94,16 @@ class Change(Struct, frozen=True):
     revision: int
     at: str
     description: str
+    #: One that holds can be undone. Reading a changed file is no decision.
+    state: Literal["holds", "undone", "replaced", "no decision"]
+
+
+class Refusal(Struct, frozen=True):
+    """A phrase that is not tagged, or not proposed. Its topic may be `EVERY_TOPIC`."""
+
+    phrase: str
+    topic: str
+    state: Literal["muted", "rejected"]
 
 
 class Day(Struct, frozen=True):
@@ -117,6 +127,13 @@ class Trend(Struct, frozen=True):
     tone: float
     earlier_tone: float
     days: list[Day]
+
+
+class Trends(Struct, frozen=True):
+    """What has moved, surest first. `mix` warns if the posts now come from other places."""
+
+    found: list[Trend]
+    mix: str | None
 
 
 class Stats(Struct, frozen=True):

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from deadpan.identity import post_name, reveals_author
 from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state, set_state
+from deadpan.lexicon_updater.review.usage import forget
 from deadpan.records import SOURCES
 from deadpan.store import Store
 from deadpan.store.rows import AMONG, as_json
@@ -79,7 +80,8 @@ def _follow_some(store: Store, database: LexiconDatabase) -> bool:
 
 
 def erase(db: sqlite3.Connection, names: Collection[str]) -> None:
-    """Remove the text, parses and examples of documents, given the `post_name`s of their ids."""
+    """Remove the text, parses, examples and uses of documents, given their ids' `post_name`s."""
+    forget(db, names)
     before = db.total_changes
     for table in ("corpus", "examples"):
         db.execute(f"DELETE FROM {table} WHERE name {AMONG}", (as_json(list(names)),))

@@ -151,7 +151,7 @@ def describe_mix(earlier: Mapping[str, float], later: Mapping[str, float]) -> st
         return None
     if stats.chi2_contingency(counts[:, pooled > 0]).pvalue > _MIX_LEVEL:
         return None
-    most = int(np.lexsort((after, moved.round(9)))[-1])
+    most = int(np.lexsort((after - before, moved.round(9)))[-1])
     return (
         f"The mix of posts has changed: {names[most]} went from {before[most]:.0%} to "
         f"{after[most]:.0%} of them. A phrase may have moved for that reason alone."

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from deadpan.cli.options import with_settings
-from deadpan.errors import DeadpanError
+from deadpan.errors import DeadpanError, Unconfirmed
 from deadpan.settings.daemon import Data
 from deadpan.settings.discovery import Search
 from deadpan.settings.reader import SecondReader
@@ -27,6 +27,7 @@ _topics = click.option(
     "--topic", "topics", multiple=True, help="Only under this topic. Repeatable."
 )
 _json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+_force = click.option("--force", is_flag=True, help="Go on despite a warning of a likely slip.")
 #: Where `_reviewing` leaves the data folder, which need not be where its lexicon is.
 _DATA_DIR = "deadpan.data_dir"
 _TONE = click.FloatRange(1, 5)
@@ -63,7 +64,10 @@ def _reviewing(
                 path = Path(context.with_resource(tempfile.TemporaryDirectory()), FILE_NAME)
             if "words" in values:
                 values["phrase"] = " ".join(values.pop("words"))
-            command(Review(LexiconDatabase(path, lexicon_files.lexicon or None)), **values)
+            try:
+                command(Review(LexiconDatabase(path, lexicon_files.lexicon or None)), **values)
+            except Unconfirmed as error:
+                raise DeadpanError(f"{error} If you mean it, add --force.") from None
 
         return opened
 
@@ -111,8 +115,8 @@ def discover(
     from deadpan.lexicon_updater.discovery.opinions import with_opinions, worth_review
     from deadpan.lexicon_updater.discovery.parsing import NO_PARSER, Parser
     from deadpan.lexicon_updater.review.database import set_state
-    from deadpan.lexicon_updater.review.decisions import rejections
     from deadpan.lexicon_updater.review.queueing import enqueue
+    from deadpan.lexicon_updater.review.waiting import rejections
     from deadpan.reader.calls import Allowance, Caller
 
     database, wanted = review.database, _wanted_topics(review, topics)
@@ -199,15 +203,16 @@ def queue_(review: "Review", topics: tuple[str, ...], as_json: bool) -> None:
 @click.option("--topic", required=True, help="An existing topic, or a new one.")
 @click.option("--meaning", required=True, help="What it means, in plain words.")
 @click.option("--tone", required=True, type=_TONE, help=_TONE_HELP)
+@_force
 @_reviewing(changes=True)
-def add(review: "Review", phrase: str, topic: str, meaning: str, tone: float) -> None:
+def add(review: "Review", phrase: str, topic: str, meaning: str, tone: float, force: bool) -> None:
     """Add a phrase in its dictionary form, or correct one.
 
     \b
     Example:
         deadpan lexicon add "sunset one's role" --topic firing --meaning "dismiss" --tone 4.5
     """
-    _report(review, review.add(phrase, topic, meaning, tone))
+    _report(review, review.add(phrase, topic, meaning, tone, force=force))
 
 
 @lexicon.command()
@@ -217,6 +222,7 @@ def add(review: "Review", phrase: str, topic: str, meaning: str, tone: float) ->
 @click.option("--new-topic", help="Store it under this topic.")
 @click.option("--meaning", help="Store it with this meaning.")
 @click.option("--tone", type=_TONE, help=_TONE_HELP)
+@_force
 @_reviewing(changes=False)
 def accept(review: "Review", phrase: str, topic: str | None, **corrections: Any) -> None:
     """Move a waiting candidate into the lexicon."""
@@ -229,8 +235,7 @@ def accept(review: "Review", phrase: str, topic: str | None, **corrections: Any)
 @_reviewing(changes=False)
 def reject(review: "Review", phrase: str, topic: str | None) -> None:
     """Drop a waiting candidate, and remember not to propose it."""
-    review.reject(phrase, topic)
-    click.echo(f'Rejected "{printable(phrase)}". `deadpan lexicon unmute` undoes this.')
+    _report(review, review.reject(phrase, topic))
 
 
 @lexicon.command()
@@ -252,11 +257,28 @@ def mute(review: "Review", phrase: str, topic: str | None) -> None:
 @_reviewing(changes=False)
 def unmute(review: "Review", phrase: str, topic: str | None) -> None:
     """Undo mute or reject."""
-    before = review.database.revision()
-    if (revision := review.unmute(phrase, topic)) == before:
-        click.echo(f'"{printable(phrase)}" may be proposed again.')
-    else:
-        _report(review, revision)
+    _report(review, review.unmute(phrase, topic))
+
+
+@lexicon.command()
+@_json
+@_reviewing(changes=False)
+def refused(review: "Review", as_json: bool) -> None:
+    """List the phrases that are muted or rejected."""
+    _show(
+        review.refusals(),
+        as_json,
+        lambda each: [f"{each.state:9} {each.topic or 'any topic':14} {each.phrase}"],
+        "No phrase is muted or rejected.",
+    )
+
+
+@lexicon.command()
+@click.argument("revision", type=int)
+@_reviewing(changes=False)
+def undo(review: "Review", revision: int) -> None:
+    """Take back one REVISION of `history`, and leave the others."""
+    _report(review, review.undo(revision))
 
 
 @lexicon.command()
@@ -290,7 +312,7 @@ def export(review: "Review", file: Path | None, overwrite: bool) -> None:
 @click.argument("revision", required=False, type=int)
 @_reviewing(changes=False)
 def rollback(review: "Review", revision: int | None) -> None:
-    """Undo the last change, or go back to a REVISION of `history`; 0 is before any."""
+    """Undo the last decision, or go back to a REVISION of `history`; 0 is before any."""
     _report(review, review.rollback(revision))
 
 
@@ -298,11 +320,14 @@ def rollback(review: "Review", revision: int | None) -> None:
 @_json
 @_reviewing(changes=False)
 def history(review: "Review", as_json: bool) -> None:
-    """List the lexicon's revisions."""
+    """List every decision, as a numbered revision."""
     _show(
         review.history(),
         as_json,
-        lambda change: [f"{change.revision:4}  {change.at}  {change.description}"],
+        lambda change: [
+            f"{change.revision:4}  {change.at}  {change.description}"
+            + f" [{change.state}]" * (change.state in ("undone", "replaced"))
+        ],
         "The lexicon has not been changed.",
     )
 
@@ -316,9 +341,9 @@ def history(review: "Review", as_json: bool) -> None:
 @_reviewing(changes=False)
 def trends(review: "Review", topics: tuple[str, ...], as_json: bool, days: int) -> None:
     """List the phrases that are rising, fading or turning harsher in the daemon's stream."""
-    wanted = _wanted_topics(review, topics)
+    wanted, moved = _wanted_topics(review, topics), review.trends(days)
     _show(
-        [trend for trend in review.trends(days) if wanted(trend.topic)],
+        [trend for trend in moved.found if wanted(trend.topic)],
         as_json,
         lambda t: [
             f"{t.movement:8} {t.topic:14} {t.phrase:28} share {t.earlier_share:.1%} to "
@@ -326,6 +351,8 @@ def trends(review: "Review", topics: tuple[str, ...], as_json: bool, days: int) 
         ],
         "No phrase has moved by more than chance.",
     )
+    if moved.mix:
+        click.echo(printable(moved.mix), err=True)
 
 
 def _wanted_topics(review: "Review", typed: tuple[str, ...]) -> Callable[[str], bool]:

@@ -3,8 +3,7 @@
 import sqlite3
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,11 +20,10 @@ from deadpan.web.overview import overview
 from deadpan.web.posts import shown
 from deadpan.web.queries import Queries
 from deadpan.web.render import render
-from deadpan.web.review import Review
+from deadpan.web.review import Review, review_page
 from deadpan.web.selection import Selection
 
 POSTS_A_PAGE = 20
-CANDIDATES_A_PAGE = 40
 _ROWS = 8
 #: A reader keeps the WAL from being emptied, so none may go on for long.
 QUERY_SECONDS = 20.0
@@ -101,21 +99,11 @@ class Pages:
             raise DeadpanError("This process keeps no tracks. Use the recorder's page.")
         self.tracking.change(name.strip(), query, was)
 
-    def queue(self, topic: str | None) -> str:
+    def queue(self, query: Mapping[str, str]) -> str:
         """Proposed phrases, and how the accepted ones are moving."""
         if self.review is None:
             return self.message("No lexicon is kept here", "The queue is on the recorder's port.")
-        candidates = sorted(self.review.queue(), key=lambda c: (c.rank, -c.score))
-        chosen = [candidate for candidate in candidates if topic in (None, candidate.topic)]
-        return self.page(
-            "review.html",
-            topic=topic,
-            topics=sorted(Counter(candidate.topic for candidate in candidates).items()),
-            candidates=chosen[:CANDIDATES_A_PAGE],
-            more=len(chosen[CANDIDATES_A_PAGE:]),
-            trends=[trend for trend in self.review.trends() if topic in (None, trend.topic)],
-            changes=sorted(self.review.history(), key=lambda change: -change.revision)[:8],
-        )
+        return self.page("review.html", **review_page(self.review, query))
 
     def as_dated(self, selection: Selection) -> Selection:
         """See `extent.as_dated`."""

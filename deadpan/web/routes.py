@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 from prometheus_client import CollectorRegistry
 from prometheus_client.exposition import choose_encoder
 
-from deadpan.errors import DeadpanError
+from deadpan.errors import DeadpanError, Unconfirmed
 from deadpan.store import StoreUnavailable
 from deadpan.web import api, questions
 from deadpan.web.bodies import json_body
@@ -29,6 +29,8 @@ Health = Callable[[], Sequence[str]]
 _ASSETS = {
     "page.css": "text/css",
     "page.js": "text/javascript",
+    "review.css": "text/css",
+    "review.js": "text/javascript",
     "tracks.js": "text/javascript",
     "answers.css": "text/css",
     "label.js": "text/javascript",
@@ -147,13 +149,15 @@ class Routes:
         return _redirect("/" + dated.link())
 
     async def _queue(self, request: web.Request) -> web.Response:
-        topic = request.query.get("topic") or None
-        return _html(await self._in_thread(lambda: self._pages.queue(topic)))
+        return _html(await self._in_thread(lambda: self._pages.queue(request.query)))
 
     async def _decide(self, request: web.Request) -> web.Response:
         decision = await json_body(request, Decision)
-        await self._in_thread(lambda: decision.apply(self._pages.review))
-        return web.Response(status=204)
+        try:
+            revision = await self._in_thread(lambda: decision.apply(self._pages.review))
+        except Unconfirmed as error:
+            return web.Response(status=409, text=str(error))
+        return web.json_response({"revision": revision})
 
     async def _mark(self, request: web.Request) -> web.Response:
         label = await json_body(request, _Label)

@@ -73,7 +73,7 @@ class LexiconDatabase:
         with self.reading() as db:
             return Lexicon(self.entries(db).values())
 
-    def entries(self, db: sqlite3.Connection) -> dict[Key, Entry]:
+    def entries(self, db: sqlite3.Connection, *, muting: bool = True) -> dict[Key, Entry]:
         """Where a file and a review disagree on a phrase, the later of the two stands."""
         own = self.own_entries()
         unreviewed = Lexicon([*Lexicon.builtin().entries, *self._own])
@@ -85,7 +85,7 @@ class LexiconDatabase:
         for phrase, topic, entry, shadowed in edits:
             key = phrase, topic
             if entry is None:
-                if key in entries:
+                if muting and key in entries:
                     entries[key] = msgspec.structs.replace(entries[key], prior=0.0)
             elif key not in own or own[key] == msgspec.json.decode(shadowed, type=Entry | None):
                 entries[key] = msgspec.json.decode(entry, type=Entry)
@@ -126,7 +126,7 @@ class LexiconDatabase:
                 failures=get_state(db, "failures", 0),
                 last_success=get_state(db, "last_success", None),
                 last_seconds=get_state(db, "last_seconds", None),
-                waiting=db.execute("SELECT count(*) FROM queue").fetchone()[0],
+                waiting=db.execute("SELECT count(*) FROM queue WHERE NOT decided").fetchone()[0],
             )
 
     def verdicts_path(self) -> Path | None:

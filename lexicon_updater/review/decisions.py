@@ -1,34 +1,48 @@
 """What a reviewer can see and decide, from the page or the command line."""
 
-import difflib
 import sqlite3
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import groupby
 
 import msgspec
 from msgspec.structs import replace
 
 from deadpan.errors import DeadpanError
-from deadpan.lexicon_updater.records import EVERY_TOPIC, Candidate, Change, Passage, Trend
-from deadpan.lexicon_updater.review.database import (
-    Key,
-    LexiconDatabase,
-    add_revision,
-    latest_revision,
-    undo_of,
+from deadpan.lexicon_updater.records import (
+    EVERY_TOPIC,
+    Candidate,
+    Change,
+    Evidence,
+    Refusal,
+    Trends,
+    queue_order,
 )
+from deadpan.lexicon_updater.review.database import Key, LexiconDatabase, latest_revision
+from deadpan.lexicon_updater.review.history import SET, History, Slot, Value, describe, record
 from deadpan.lexicon_updater.review.trends import find_trends
-from deadpan.models.text.tokens import words_of
-from deadpan.models.xphemisms.lexicon import Entry
-from deadpan.records import format_time
+from deadpan.lexicon_updater.review.typed import (
+    check_topic,
+    check_unlisted,
+    find_keys,
+    normalise,
+    tidy,
+)
+from deadpan.lexicon_updater.review.waiting import Decided, rejections, settle, waiting
+from deadpan.models.xphemisms.adoption import fit_to_examples
+from deadpan.models.xphemisms.entry import NEUTRAL
+from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 
 
 class Review:
-    """Thread-safe. A method that changes the lexicon returns the new revision.
+    """Thread-safe. Every decision is a revision, whose number its method returns.
 
     A phrase may be given in any letter case. With no topic, `accept` takes its likeliest and the
-    rest take all that it has. A mistake raises `DeadpanError` and changes nothing.
+    rest take all that it has. A mistake raises `DeadpanError` and changes nothing; a likely one
+    raises `Unconfirmed`, unless `force` is given.
+
+    With `on_card`, a decision is on a candidate as the page showed it. It stands though a cycle has
+    since replaced that candidate, and is refused if someone else has decided on it.
     """
 
     def __init__(self, database: LexiconDatabase) -> None:
@@ -39,23 +53,19 @@ class Review:
         return list(self.database.lexicon().topics)
 
     def queue(self, topic: str | None = None) -> list[Candidate]:
-        """The waiting candidates, by topic, best first."""
-        examples: dict[Key, list[Passage]] = defaultdict(list)
+        """The waiting candidates, by topic, and in each as `queue_order` has them."""
         with self.database.reading() as db:
-            for phrase, its_topic, example in db.execute(
-                "SELECT phrase, topic, example FROM examples ORDER BY rowid"
-            ):
-                examples[phrase, its_topic].append(msgspec.json.decode(example, type=Passage))
-            rows = db.execute(
-                "SELECT phrase, topic, candidate FROM queue WHERE topic = coalesce(?, topic)"
-                " ORDER BY topic, score DESC, phrase",
-                (topic and _tidy(topic).lower(),),
-            ).fetchall()
+            found = sorted(waiting(db).values(), key=lambda c: (c.topic, queue_order(c), c.phrase))
         return [
-            replace(_candidate(row[2]), rank=rank, examples=examples[row[:2]])
-            for _, group in groupby(rows, lambda row: row[1])
-            for rank, row in enumerate(group, 1)
+            replace(candidate, rank=rank)
+            for name, group in groupby(found, lambda candidate: candidate.topic)
+            if not topic or name == tidy(topic).lower()
+            for rank, candidate in enumerate(group, 1)
         ]
+
+    def agenda(self) -> list[Candidate]:
+        """The whole queue in one order, whatever the topic: the newest coinages first."""
+        return sorted(self.queue(), key=queue_order)
 
     def accept(
         self,
@@ -66,129 +76,136 @@ class Review:
         new_topic: str | None = None,
         meaning: str | None = None,
         tone: float | None = None,
+        forms: Sequence[str] | None = None,
+        on_card: bool = False,
+        force: bool = False,
     ) -> int:
-        """Move a candidate into the lexicon, with whatever the reviewer corrects."""
-        with self.database.writing() as db:
-            keys = _all(_waiting(db), phrase, topic, "waiting for review")
-            query = "SELECT candidate FROM queue WHERE (phrase, topic) = (?, ?)"
-            found = {key: _candidate(*db.execute(query, key).fetchone()) for key in keys}
+        """Move a candidate into the lexicon. What is not given stays as it was proposed."""
+        with self._deciding() as db:
+            found = self._candidates(db, phrase, topic, on_card)
             key, candidate = max(found.items(), key=lambda item: item[1].score)
-            spelling = _tidy(spelling or candidate.phrase)
-            topic = _tidy(new_topic or candidate.topic).lower()
+            spelling = tidy(candidate.phrase if spelling is None else spelling)
+            if forms is None:
+                forms = candidate.forms if normalise(spelling) == key[0] else ()
             corrected = replace(
                 candidate,
                 phrase=spelling,
-                forms=candidate.forms if spelling == candidate.phrase else (),
-                topic=topic,
-                meaning=_tidy(meaning or (candidate.meaning if topic == key[1] else topic)),
+                forms=tuple(map(tidy, forms)),
+                topic=tidy(candidate.topic if new_topic is None else new_topic).lower(),
+                meaning=tidy(candidate.meaning if meaning is None else meaning),
                 tone=candidate.tone if tone is None else tone,
             )
-            entry = entry_of(corrected, "discovered")
-            if entry.key[0] != key[0]:
-                _reject(db, (key[0], EVERY_TOPIC))  # Or it would come back in its uncorrected form.
-            return self.put(db, [entry], "Accepted")
-
-    def reject(self, phrase: str, topic: str | None = None) -> None:
-        """Drop a candidate, and never propose it for that topic again."""
-        with self.database.writing() as db:
-            for key in _all(_waiting(db), phrase, topic, "waiting for review"):
-                _reject(db, key)
-
-    def add(self, phrase: str, topic: str, meaning: str, tone: float) -> int:
-        """Add a phrase, under a new topic if need be, or correct the meaning and tone of one."""
-        entry = Entry(_tidy(phrase), _tidy(topic).lower(), _tidy(meaning), float(tone), "added")
-        with self.database.writing() as db:
-            _end_edits(db, [entry.key], "entry IS NULL")
-            if known := self.database.entries(db).get(entry.key):
-                # Its cues and forms still hold.
-                prior = known.prior or None
-                entry = replace(known, meaning=entry.meaning, tone=entry.tone, prior=prior)
-            return self.put(db, [entry], "Changed" if known else "Added")
-
-    def mute(self, phrase: str, topic: str | None = None) -> int:
-        """Stop tagging a phrase. A waiting candidate is never proposed again, for any topic."""
-        with self.database.writing() as db:
-            entries = self.database.entries(db)
-            keys = _all([*entries, *_waiting(db)], phrase, topic, "in the lexicon or the queue")
-            if any(key not in entries for key in keys):
-                _reject(db, (keys[0][0], EVERY_TOPIC))
-            tagged = [key for key in keys if key in entries and entries[key].prior != 0]
-            if not tagged:
-                return latest_revision(db)
-            revision = add_revision(db, _describe("Muted", tagged), latest_revision(db))
-            db.executemany(
-                "INSERT INTO edits (phrase, topic, since) VALUES (?, ?, ?)",
-                [(*key, revision) for key in tagged],
+            entry, listed = (
+                entry_of(corrected, "discovered"),
+                self.database.entries(db, muting=False),
             )
-            return revision
+            if entry.key != key and not force:
+                check_topic(entry.topic, {each[1] for each in (key, *listed)}, may_be_new=False)
+                check_unlisted(entry, listed.values())
+            if entry.key not in listed:
+                entry = fitted(entry, candidate, listed)
+            description = describe("Accepted", [entry.key])
+            values = self.listing(_merged(entry, listed))
+            if entry.key != key:
+                description += describe(", proposed as", [key])
+                # Or it would come back in its uncorrected form.
+                topic = key[1] if entry.key[0] == key[0] else EVERY_TOPIC
+                values[Slot("rejection", key[0], topic)] = SET
+            return record(db, description, values)
+
+    def reject(self, phrase: str, topic: str | None = None, *, on_card: bool = False) -> int:
+        """Drop a candidate, and never propose it for that topic again."""
+        with self._deciding() as db:
+            keys = list(self._candidates(db, phrase, topic, on_card))
+            return record(db, describe("Rejected", keys), _slots(rejections=keys))
+
+    def add(
+        self, phrase: str, topic: str, meaning: str, tone: float, *, force: bool = False
+    ) -> int:
+        """Add a phrase, under a new topic if need be, or correct the meaning and tone of one."""
+        entry = Entry(tidy(phrase), tidy(topic).lower(), tidy(meaning), float(tone), "added")
+        with self._deciding() as db:
+            listed = self.database.entries(db, muting=False)
+            if not force:
+                check_topic(entry.topic, {key[1] for key in listed}, may_be_new=True)
+            verb = "Changed" if entry.key in listed else "Added"
+            return record(db, describe(verb, [entry.key]), self.listing(_merged(entry, listed)))
+
+    def mute(self, phrase: str, topic: str | None = None, *, on_card: bool = False) -> int:
+        """Stop tagging a phrase. A waiting candidate is never proposed again, for any topic."""
+        with self._deciding() as db:
+            entries = self.database.entries(db)
+            if on_card:
+                keys = list(self._candidates(db, phrase, topic, on_card))
+            else:
+                known = [*entries, *waiting(db)]
+                keys = find_keys(known, phrase, topic, "in the lexicon or the queue")
+            tagged = [key for key in keys if key in entries and entries[key].prior != 0]
+            proposed = list({(key[0], EVERY_TOPIC) for key in keys if key not in entries})
+            if not (tagged or proposed):
+                return latest_revision(db)
+            return record(db, describe("Muted", [*tagged, *proposed]), _slots(tagged, proposed))
 
     def unmute(self, phrase: str, topic: str | None = None) -> int:
         """Undo `mute` or `reject`: the phrase is tagged, or may be proposed, again."""
-        with self.database.writing() as db:
-            query = "SELECT phrase, topic FROM edits WHERE until IS NULL AND entry IS NULL"
-            muted = db.execute(query).fetchall()
-            keys = _all([*muted, *rejections(db)], phrase, topic, "muted or rejected")
-            db.executemany("DELETE FROM rejections WHERE (phrase, topic) = (?, ?)", keys)
-            if keys := [key for key in keys if key in muted]:
-                _end_edits(db, keys, "entry IS NULL")
-                add_revision(db, _describe("Unmuted", keys), latest_revision(db))
-            return latest_revision(db)
+        with self._deciding() as db:
+            keys = find_keys([*_mutes(db), *rejections(db)], phrase, topic, "muted or rejected")
+            return record(db, describe("Restored", keys), _slots(keys, keys, None))
+
+    def undo(self, revision: int) -> int:
+        """Take back one decision, whatever has been decided on other phrases since."""
+        with self._deciding() as db:
+            return History(db).undo(revision)
 
     def rollback(self, revision: int | None = None) -> int:
-        """Restore the reviewed changes of a revision; by default, undo the last that still holds.
-
-        History is never rewritten: a rollback is a new revision, and can itself be rolled back.
-        """
-        with self.database.writing() as db:
-            latest = latest_revision(db)
-            target = undo_of(db, latest) if revision is None else revision
-            if target is None:
-                raise DeadpanError("The lexicon has no reviewed change to undo.")
-            if not 0 <= target <= latest:
-                raise DeadpanError(
-                    f"There is no revision {target}: the lexicon's go from 0 to {latest}. "
-                    "`deadpan lexicon history` lists them."
-                )
-            new = add_revision(db, f"Rolled back to revision {target}", undo_of(db, target))
-            held = "since <= :target AND coalesce(until > :target, TRUE)"
-            values = {"target": target, "new": new}
-            db.execute(
-                f"UPDATE edits SET until = :new WHERE until IS NULL AND NOT ({held})", values
-            )
-            db.execute(
-                "INSERT INTO edits SELECT phrase, topic, entry, shadowed, :new, NULL FROM edits"
-                f" WHERE until IS NOT NULL AND {held}",
-                values,
-            )
-            return new
+        """Restore the decisions of a revision; by default, undo the last that still holds."""
+        with self._deciding() as db:
+            return History(db).roll_back(revision)
 
     def history(self) -> list[Change]:
         """Every revision, oldest first."""
         with self.database.reading() as db:
-            rows = db.execute("SELECT revision, at, description FROM revisions ORDER BY revision")
-            return [Change(revision, format_time(at), text) for revision, at, text in rows]
+            return History(db).changes()
 
-    def trends(self, days: int = 7) -> list[Trend]:
-        """The phrases that moved in the last `days` days with data, strongest first."""
+    def refusals(self) -> list[Refusal]:
+        """What is muted or rejected, by phrase."""
+        with self.database.reading() as db:
+            found = [Refusal(*key, "muted") for key in _mutes(db)]
+            found += [Refusal(*key, "rejected") for key in rejections(db)]
+        return sorted(found, key=lambda each: (each.phrase, each.topic))
+
+    def trends(self, days: int = 7) -> Trends:
+        """The phrases that moved in the last `days` days with data."""
         with self.database.reading() as db:
             return find_trends(db, self.database.entries(db), days)
 
-    def put(self, db: sqlite3.Connection, entries: Sequence[Entry], verb: str) -> int:
-        """Make one revision that holds these entries, within the caller's transaction."""
-        keys = [entry.key for entry in entries]
-        own = self.database.own_entries()
-        _end_edits(db, keys, "TRUE")
-        revision = add_revision(db, _describe(verb, keys), latest_revision(db))
-        encode = msgspec.json.encode
-        db.executemany(
-            "INSERT INTO edits VALUES (?, ?, ?, ?, ?, NULL)",
-            [
-                (*entry.key, encode(entry), encode(own.get(entry.key)), revision)
-                for entry in entries
-            ],
-        )
-        db.executemany("DELETE FROM queue WHERE phrase = ?", [key[:1] for key in keys])
-        return revision
+    def listing(self, entry: Entry) -> dict[Slot, Value | None]:
+        """What `record` needs to put an entry in the lexicon."""
+        shadowed = self.database.own_entries().get(entry.key)
+        value = msgspec.json.encode(entry), msgspec.json.encode(shadowed)
+        return {Slot("entry", *entry.key): value, Slot("mute", *entry.key): None}
+
+    @contextmanager
+    def _deciding(self) -> Iterator[sqlite3.Connection]:
+        with self.database.writing() as db:
+            yield db
+            settle(db, self.database.entries(db))
+
+    def _candidates(
+        self, db: sqlite3.Connection, phrase: str, topic: str | None, on_card: bool
+    ) -> dict[Key, Candidate]:
+        found, key = waiting(db), (normalise(phrase), tidy(topic or "").lower())
+        if key in found or not on_card:
+            keys = find_keys(found, phrase, topic, "waiting for review")
+            return {each: found[each] for each in keys}
+        if how := Decided(db, self.database.entries(db)).how(key):
+            raise DeadpanError(
+                f"{phrase[:100]!r} is not waiting for review any more: it is {how}. "
+                "Nothing was changed."
+            )
+        # A cycle has dropped it. The card gives the rest, which `Entry` checks.
+        nothing = Evidence(0, 0, 0)
+        return {key: Candidate(tidy(phrase), key[1], 1, "neutral", NEUTRAL, "", 0, [], nothing)}
 
 
 def entry_of(candidate: Candidate, origin: str) -> Entry:
@@ -203,56 +220,26 @@ def entry_of(candidate: Candidate, origin: str) -> Entry:
     )
 
 
-def rejections(db: sqlite3.Connection) -> list[Key]:
-    """What must not be proposed again."""
-    return db.execute("SELECT phrase, topic FROM rejections").fetchall()
+def fitted(entry: Entry, candidate: Candidate, listed: Mapping[Key, Entry]) -> Entry:
+    """With the rules that it needs to be tagged in the candidate's examples."""
+    texts = [example.text for example in candidate.examples]
+    return fit_to_examples(entry, texts, Lexicon(listed.values())) if texts else entry
 
 
-def normalise(phrase: str) -> str:
-    """Spell a phrase as `Entry.key` does."""
-    return " ".join(words_of(phrase))
+def _merged(entry: Entry, listed: Mapping[Key, Entry]) -> Entry:
+    """A phrase that is listed already keeps its cues and forms."""
+    if (known := listed.get(entry.key)) is None:
+        return entry
+    return replace(known, meaning=entry.meaning, tone=entry.tone, prior=known.prior or None)
 
 
-def _tidy(text: str) -> str:
-    if not (text := " ".join(text.split())).isprintable():
-        raise DeadpanError(f"{text[:80]!a} holds a character that cannot be printed. Retype it.")
-    return text
+def _mutes(db: sqlite3.Connection) -> list[Key]:
+    query = "SELECT phrase, topic FROM edits WHERE until IS NULL AND entry IS NULL"
+    return db.execute(query).fetchall()
 
 
-def _candidate(stored: bytes) -> Candidate:
-    return msgspec.json.decode(stored, type=Candidate)
-
-
-def _waiting(db: sqlite3.Connection) -> list[Key]:
-    return db.execute("SELECT phrase, topic FROM queue").fetchall()
-
-
-def _reject(db: sqlite3.Connection, key: Key) -> None:
-    db.execute("INSERT OR IGNORE INTO rejections VALUES (?, ?)", key)
-    db.execute("DELETE FROM queue WHERE phrase = ? AND ? IN (topic, ?)", (*key, EVERY_TOPIC))
-
-
-def _end_edits(db: sqlite3.Connection, keys: Iterable[Key], condition: str) -> None:
-    """End edits at the revision that the caller is about to make."""
-    db.executemany(
-        "UPDATE edits SET until = ?"
-        f" WHERE (phrase, topic) = (?, ?) AND until IS NULL AND {condition}",
-        [(latest_revision(db) + 1, *key) for key in keys],
-    )
-
-
-def _describe(verb: str, keys: Iterable[Key]) -> str:
-    return f"{verb} " + ", ".join(f'"{phrase}" ({topic})' for phrase, topic in keys)
-
-
-def _all(keys: Sequence[Key], phrase: str, topic: str | None, where: str) -> list[Key]:
-    wanted, topic = normalise(phrase), topic and _tidy(topic).lower()
-    spelt = sorted({key for key in keys if key[0] == wanted})
-    if found := [key for key in spelt if not topic or key[1] in (topic, EVERY_TOPIC)]:
-        return found
-    if spelt:
-        topics = ", ".join(key[1] for key in spelt)
-        raise DeadpanError(f"{phrase!r} is {where} under {topics}, not under {topic!r}.")
-    near = difflib.get_close_matches(wanted[:100], {key[0] for key in keys}, n=1)
-    hint = f" Did you mean {near[0]!r}?" if near else ""
-    raise DeadpanError(f"{phrase[:100]!r} is not {where}.{hint}")
+def _slots(
+    mutes: Sequence[Key] = (), rejections: Sequence[Key] = (), value: Value | None = SET
+) -> dict[Slot, Value | None]:
+    slots = [Slot("mute", *key) for key in mutes] + [Slot("rejection", *key) for key in rejections]
+    return dict.fromkeys(slots, value)

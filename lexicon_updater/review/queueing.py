@@ -1,19 +1,23 @@
 """Puts a search's candidates in the review queue, and keeps the queue bounded."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from deadpan.identity import post_name
-from deadpan.lexicon_updater.discovery.words import skeleton
-from deadpan.lexicon_updater.records import EVERY_TOPIC, Candidate
+from deadpan.lexicon_updater.records import Candidate
 from deadpan.lexicon_updater.review.database import LexiconDatabase
-from deadpan.lexicon_updater.review.decisions import Review, entry_of, normalise, rejections
+from deadpan.lexicon_updater.review.decisions import Review, entry_of, fitted
+from deadpan.lexicon_updater.review.history import describe, record
+from deadpan.lexicon_updater.review.typed import normalise
+from deadpan.lexicon_updater.review.waiting import Decided, loosely, settle, waiting
 
-#: A topic's queue holds this many cycles' worth of candidates.
+#: A topic's queue holds this many cycles' worth of x-phemisms, and as many plain synonyms.
 _CYCLES_HELD = 2
+_DROP = "DELETE FROM queue WHERE (phrase, topic) = (?, ?)"
 
 
 def enqueue(
@@ -25,24 +29,21 @@ def enqueue(
     accept_above: float | None = None,
 ) -> None:
     """Within the caller's transaction. Decisions made while the search ran are respected."""
-    listed, refused = {phrase for phrase, _ in database.entries(db)}, set(rejections(db))
+    decided = Decided(db, database.entries(db))
     fresh = {
-        (phrase, candidate.topic): candidate
-        for candidate in candidates
-        if (phrase := normalise(candidate.phrase)) not in listed
-        and refused.isdisjoint([(phrase, candidate.topic), (phrase, EVERY_TOPIC)])
+        key: each
+        for each in candidates
+        if not decided.how(key := (normalise(each.phrase), each.topic), each.evidence.listed_as)
     }
     # The new evidence replaces the old, even if the spelling or the topic has changed.
-    superseded = {_loosely(phrase) for phrase in (*listed, *(key[0] for key in fresh))}
-    waiting = db.execute("SELECT DISTINCT phrase FROM queue").fetchall()
-    db.executemany(
-        "DELETE FROM queue WHERE phrase = ?",
-        [row for row in waiting if _loosely(*row) in superseded],
-    )
+    superseded = {loosely(phrase) for phrase, _ in fresh}
+    db.executemany(_DROP, [*fresh, *(key for key in waiting(db) if loosely(key[0]) in superseded)])
     encode = msgspec.json.encode
     for key, candidate in fresh.items():
         bare = encode(replace(candidate, examples=[]))
-        db.execute("INSERT INTO queue VALUES (?, ?, ?, ?, ?)", (*key, candidate.score, now, bare))
+        db.execute(
+            "INSERT INTO queue VALUES (?, ?, ?, ?, ?, FALSE)", (*key, candidate.score, now, bare)
+        )
         db.executemany(
             "INSERT INTO examples VALUES (?, ?, ?, ?, (SELECT stored FROM corpus WHERE id = ?), ?)",
             [
@@ -50,24 +51,26 @@ def enqueue(
                 for each in candidate.examples
             ],
         )
-    db.execute(
-        "DELETE FROM queue WHERE rowid IN (SELECT rowid FROM (SELECT rowid,"
-        " row_number() OVER (PARTITION BY topic ORDER BY score DESC) AS place FROM queue)"
-        " WHERE place > ?)",
-        (_CYCLES_HELD * most,),
-    )
 
     if accept_above is not None:
         # A phrase that was rolled back has been edited before, and now waits for a person.
         edited = {phrase for (phrase,) in db.execute("SELECT phrase FROM edits")}
         best = {
-            phrase: entry_of(candidate, "discovered (not reviewed)")
+            phrase: candidate
             for (phrase, _), candidate in sorted(fresh.items(), key=lambda item: item[1].score)
-            if candidate.score >= accept_above and phrase not in edited
+            if candidate.score >= accept_above
+            and phrase not in edited
+            and (candidate.opinion is None or candidate.opinion.agrees)
         }
-        if best:
-            Review(database).put(db, list(best.values()), "Automatically accepted")
+        for candidate in best.values():
+            entry = entry_of(candidate, "discovered (not reviewed)")
+            entry = fitted(entry, candidate, database.entries(db))
+            description = describe("Automatically accepted", [entry.key])
+            record(db, description, Review(database).listing(entry))
+    settle(db, database.entries(db))
 
-
-def _loosely(phrase: str) -> tuple[str, ...]:
-    return tuple(map(skeleton, phrase.split()))
+    held: Counter[tuple[str, bool]] = Counter()
+    for key, candidate in sorted(waiting(db).items(), key=lambda item: -item[1].score):
+        held[shelf := (candidate.topic, candidate.plain)] += 1
+        if held[shelf] > _CYCLES_HELD * most:
+            db.execute(_DROP, key)

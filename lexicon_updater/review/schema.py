@@ -42,6 +42,32 @@ _TABLES = (
         day INTEGER, topic TEXT, phrase TEXT, uses INTEGER NOT NULL, polarity REAL NOT NULL,
         PRIMARY KEY (day, topic, phrase)) WITHOUT ROWID""",
 )
+_FORMAT_2 = (
+    "ALTER TABLE rejections RENAME TO old_rejections",
+    # `since` and `until` are as in `edits`. Format 1 gave a rejection no revision, so it has 0.
+    """CREATE TABLE rejections (
+        phrase TEXT NOT NULL, topic TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER)""",
+    "INSERT INTO rejections SELECT *, 0, NULL FROM old_rejections",
+    "DROP TABLE old_rejections",
+    "ALTER TABLE queue ADD COLUMN decided INTEGER NOT NULL DEFAULT FALSE",
+    # A use of a phrase, once a day for each author. `author`, `thread` and `post` are digests.
+    """CREATE TABLE sightings (
+        topic TEXT, phrase TEXT, day INTEGER, author INTEGER, thread INTEGER NOT NULL,
+        post INTEGER NOT NULL, polarity REAL NOT NULL,
+        PRIMARY KEY (topic, phrase, day, author)) WITHOUT ROWID""",
+    "CREATE INDEX sightings_by_post ON sightings (post)",
+    """CREATE TRIGGER count_uses AFTER INSERT ON sightings BEGIN
+        INSERT INTO uses VALUES (new.day, new.topic, new.phrase, 1, new.polarity)
+        ON CONFLICT DO UPDATE SET uses = uses + 1, polarity = polarity + new.polarity;
+    END""",
+    # Each day's posts, by community or else by source.
+    """CREATE TABLE traffic (
+        day INTEGER, name TEXT, posts INTEGER NOT NULL, PRIMARY KEY (day, name)) WITHOUT ROWID""",
+    # A digest of each entry at the last cycle, and the day from which `uses` follows it.
+    """CREATE TABLE watched (
+        phrase TEXT, topic TEXT, rules INTEGER NOT NULL, since INTEGER,
+        PRIMARY KEY (phrase, topic)) WITHOUT ROWID""",
+)
 
 
 @migrations()
@@ -50,8 +76,10 @@ def create_tables(db: Database) -> None:
 
 
 @migrations()
-def name_posts(db: Database) -> None:
-    """Removals give a post's name, which for some ids is a digest."""
+def follow_removals_and_decisions(db: Database) -> None:
+    for statement in _FORMAT_2:
+        db.execute(statement)
+    # Removals give a post's name, which for some ids is a digest.
     db.conn.create_function("post_name", 1, lambda post_id: post_id and post_name(post_id))
     for table, post_id in (("corpus", "id"), ("examples", "post_id")):
         db.table(table).add_column("name", str)

@@ -6,9 +6,9 @@ from contextlib import closing
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
-from deadpan.errors import DeadpanError
+from deadpan.errors import DeadpanError, Unconfirmed
 from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.lexicon_updater.review.queueing import enqueue
@@ -51,8 +51,8 @@ def test_accepting_takes_the_likeliest_topic_and_empties_the_queue(review):
 
 def test_a_corrected_candidate_does_not_come_back(review):
     propose(review, candidate("zorped last"))
-    review.accept("zorped last", spelling="zorp", new_topic="Games", tone=2)
-    assert entries(review)["zorp"] == Entry("zorp", "games", "games", 2.0, "discovered")
+    review.accept("zorped last", spelling="zorp", new_topic="Games", tone=2, force=True)
+    assert astuple(entries(review)["zorp"])[:5] == ("zorp", "games", "die", 2.0, "discovered")
     assert propose(review, candidate("zorped last")) == []
 
 
@@ -65,7 +65,7 @@ def test_rejecting_holds_for_one_topic_and_muting_for_all_until_undone(review):
     assert propose(review, *both, candidate("zorp", "age")) == []
     review.unmute("zorp")
     assert len(propose(review, *both)) == 2
-    assert review.history() == []
+    assert [change.state for change in review.history()] == ["undone", "undone", "holds"]
 
 
 def test_the_queue_is_bounded_and_new_evidence_replaces_old(review):
@@ -169,6 +169,109 @@ def test_repeated_rollbacks_go_further_back(review):
     assert set(entries(review)) == {"die", "zorp"}
     review.rollback()
     assert set(entries(review)) == {"die"}
+
+
+def waiting(review):
+    return [each.phrase for each in review.queue()]
+
+
+def test_a_rollback_undoes_the_last_decision_though_it_is_a_rejection(review):
+    propose(review, candidate("zorp"), candidate("blip"))
+    review.accept("zorp")
+    review.reject("blip")
+    assert [(each.phrase, each.state) for each in review.refusals()] == [("blip", "rejected")]
+    review.rollback()
+    assert "zorp" in entries(review)
+    assert review.queue()[0].examples == candidate("blip").examples
+    assert (review.refusals(), review.database.stats().waiting) == ([], 1)
+
+
+def test_one_decision_is_undone_and_later_ones_stay(review):
+    propose(review, candidate("zorp"), candidate("blip"))
+    first = review.accept("zorp")
+    review.accept("blip")
+    undoing = review.undo(first)
+    assert (set(entries(review)), waiting(review)) == ({"die", "blip"}, ["zorp"])
+    with pytest.raises(DeadpanError, match="undone already"):
+        review.undo(first)
+    review.undo(undoing)
+    review.add("zorp", "death", "perish", 2)
+    with pytest.raises(DeadpanError, match="later decision"):
+        review.undo(first)
+
+
+CORRECTIONS = [{}, {"spelling": "zorp off"}, {"new_topic": "war"}, {"meaning": "perish"}]
+
+
+@settings(max_examples=15)
+@given(st.lists(st.integers(0, 5), min_size=3, max_size=3), st.permutations(range(3)))
+def test_undoing_every_decision_in_any_order_leaves_no_trace(tmp_path_factory, choices, order):
+    review = Review(LexiconDatabase(tmp_path_factory.mktemp("undo") / "lexicon.db"))
+    phrases = ["zorp", "blip", "glim"]
+    propose(review, *map(candidate, phrases))
+    before = review.queue(), entries(review), review.refusals()
+    for phrase, choice in zip(phrases, choices, strict=True):
+        if choice < len(CORRECTIONS):
+            given = {k: v.replace("zorp", phrase) for k, v in CORRECTIONS[choice].items()}
+            review.accept(phrase, force=True, **given)
+        else:
+            (review.reject if choice == len(CORRECTIONS) else review.mute)(phrase)
+    assert review.queue() == []
+    for place in order:
+        review.undo(place + 1)
+    assert (review.queue(), entries(review), review.refusals()) == before
+
+
+def test_a_rolled_back_correction_returns_to_the_queue_and_is_banned_nowhere(review):
+    propose(review, candidate("zorped last"))
+    review.accept("zorped last", spelling="zorp")
+    review.rollback()
+    assert waiting(review) == ["zorped last"]
+    assert propose(review, candidate("zorped last", "war")) == [("zorped last", "war")]
+
+
+def test_correcting_the_topic_keeps_the_meaning_and_a_slip_starts_no_topic(review):
+    review.add("sack", "firing", "dismiss", 2)
+    propose(review, candidate("zorp"))
+    with pytest.raises(Unconfirmed, match=r"Did you mean 'firing'.*are death, firing"):
+        review.accept("zorp", new_topic="firng")
+    with pytest.raises(Unconfirmed, match="Did you mean 'firing'"):
+        review.add("blip", "firng", "dismiss", 2)
+    review.accept("zorp", new_topic="Firing")
+    assert astuple(entries(review)["zorp"])[:4] == ("zorp", "firing", "die", 4.0)
+    assert propose(review, candidate("zorp")) == []
+
+
+@pytest.mark.parametrize(
+    ("spelling", "topic"), [("Die", "death"), ("die", "war"), ("passed on", "death")]
+)
+def test_correcting_to_a_listed_phrase_warns_and_never_loses_its_rules(review, spelling, topic):
+    review.add("pass on", "death", "die", 4)
+    propose(review, candidate("zorp", topic))
+    with pytest.raises(Unconfirmed, match="already in the lexicon under death"):
+        review.accept("zorp", spelling=spelling)
+    assert entries(review)["die"] == DIE
+    review.accept("zorp", spelling=spelling, force=True)
+    [die] = [each for each in review.database.lexicon().entries if each.key == DIE.key]
+    assert (die.cues, die.prior) == (DIE.cues, DIE.prior)
+
+
+def test_a_listed_word_may_gain_a_meaning(review):
+    found = candidate("die", "games")
+    assert propose(review, found) == []
+    propose(review, replace(found, evidence=replace(found.evidence, listed_as=["death"])))
+    review.accept("die", "games")
+    assert [each.topic for each in review.database.lexicon().entries] == ["death", "games"]
+
+
+@pytest.mark.parametrize("decide", [Review.accept, Review.reject, Review.mute])
+@pytest.mark.parametrize("first", [Review.accept, Review.reject, Review.mute])
+def test_a_card_that_a_colleague_has_decided_is_refused(review, first, decide):
+    propose(review, candidate("zorp"))
+    first(review, "zorp")
+    with pytest.raises(DeadpanError, match="not waiting"):
+        decide(review, "zorp", "death", on_card=True)
+    assert review.database.revision() == 1
 
 
 def test_reviewers_in_several_threads_lose_nothing(review):

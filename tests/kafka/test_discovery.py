@@ -45,3 +45,24 @@ def test_a_new_phrase_is_proposed_accepted_and_then_tagged_with_no_restart(site)
     assert tags_of("1")[words] == found.topic
     assert recorder.metric("lexicon_revision") == 1
     assert updater.terminate() == 0
+
+
+def test_decisions_on_the_page_and_their_undoing_reach_every_worker(site):
+    workers = [site.start(name, roles=["worker"]) for name in ("first", "second")]
+    recorder = site.start("recorder", roles=["recorder"])
+    for process in (*workers, recorder):
+        process.until(process.healthy)
+    lexicons = LexiconDatabase(recorder.folder / FILE_NAME)
+    steps = [
+        ({"action": "mute", "phrase": "pass away", "topic": "death"}, []),
+        ({"action": "undo", "revision": 1}, ["pass away"]),
+    ]
+    for number, (decision, tagged) in enumerate(steps, 1):
+        assert ask(f"{recorder.url}/review", decision).status == 200
+        version = lexicons.lexicon().version
+        for worker in workers:
+            worker.until(lambda w=worker, v=version: w.metric("lexicon_info", version=v))
+        site.send([tweet(number, "My dear grandfather passed away last night.")])
+        recorder.until_stored(number)
+        ((tags,),) = recorder.query("SELECT xphemisms FROM verdicts WHERE id = ?", str(number))
+        assert [tag["phrase"] for tag in json.loads(tags)] == tagged

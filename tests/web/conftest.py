@@ -8,6 +8,8 @@ from deadpan.settings.web import Web
 from deadpan.store import Store
 from deadpan.web.server import serve
 
+PATIENCE = 120_000
+
 
 @pytest.fixture
 def store(tmp_path):
@@ -37,3 +39,28 @@ def browser():
         browser = playwright.chromium.launch(executable_path=program)
         yield browser
         browser.close()
+
+
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    expect.set_options(timeout=PATIENCE)
+    return expect
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on a script's error, a breach of the content policy or an outside request."""
+    faults = []
+    with browser.new_context() as context:
+        context.set_default_timeout(PATIENCE)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
+        page.on(
+            "request",
+            lambda r: r.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(r.url),
+        )
+        yield page
+    assert faults == []

@@ -3,46 +3,19 @@ import time
 
 import pytest
 
-from deadpan.lexicon_updater.records import Candidate, Evidence, Passage
 from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
-from deadpan.lexicon_updater.review.queueing import enqueue
 from deadpan.records import References, Turn
 from deadpan.streams.replay.linking import read_conversations
 from deadpan.web.report import report
 from deadpan.web.selection import Selection
 from tests.store.samples import NOON, tag, verdict
+from tests.web.conftest import PATIENCE
 
 pytestmark = pytest.mark.browser
 
-PATIENCE = 120_000
 MARKUP = "\"'></title></style><img src=x onerror=alert(1)><script>alert(1)</script>{{ 7*7 }}"
 REPLY = "🙃👩‍👩‍👧 Love being let go by email."
-
-
-@pytest.fixture
-def expect():
-    from playwright.sync_api import expect
-
-    expect.set_options(timeout=PATIENCE)
-    return expect
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test on a script's error, a breach of the content policy or an outside request."""
-    faults = []
-    with browser.new_context() as context:
-        context.set_default_timeout(PATIENCE)
-        page = context.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda m: "Security Policy" in m.text and faults.append(m.text))
-        page.on(
-            "request",
-            lambda r: r.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(r.url),
-        )
-        yield page
-    assert faults == []
 
 
 @pytest.fixture(autouse=True)
@@ -59,17 +32,7 @@ def thread(store):
 
 @pytest.fixture
 def review(tmp_path):
-    database = LexiconDatabase(tmp_path / "lexicon.db")
-    evidence = Evidence(12, 9, 7, patterns=[MARKUP], nearest=["let go"])
-    candidates = []
-    for phrase in ("zorp", "glim", "blarg"):
-        examples = [Passage("1", f"🙃 {phrase} {MARKUP}", 2, 2 + len(phrase))]
-        candidates.append(
-            Candidate(phrase, "firing", 1, "euphemism", 4, "x", 1, examples, evidence)
-        )
-    with database.writing() as db:
-        enqueue(database, db, candidates, time.time(), 20)
-    return Review(database)
+    return Review(LexiconDatabase(tmp_path / "lexicon.db"))
 
 
 def test_a_post_is_shown_under_its_turns_with_its_tag_explained(page, start, expect):
@@ -134,41 +97,6 @@ def test_a_wrong_verdict_is_exported_in_a_form_that_deadpan_reads(page, start, e
     wrong.click()
     expect(wrong).to_have_attribute("aria-pressed", "false")
     assert page.request.get(f"{page.url}feedback.jsonl").text() == ""
-
-
-def test_reviewing_changes_the_lexicon(page, start, review, expect):
-    page.goto(f"{start(review=review)}/review")
-    zorp = page.locator("form[data-phrase=zorp]")
-    assert zorp.locator("blockquote").text_content() == f"🙃 zorp {MARKUP}"
-    assert zorp.locator("mark").text_content() == "zorp"
-    zorp.get_by_text("Correct it").click()
-    zorp.get_by_label("Tone").fill("1.5")
-    zorp.get_by_role("button", name="Accept").click()
-    expect(page.locator("#changes")).to_contain_text('Accepted "zorp"')
-    for phrase, button, done in (("glim", "Reject", "Rejected"), ("blarg", "Mute", "Muted")):
-        form = page.locator(f"form[data-phrase={phrase}]")
-        form.get_by_role("button", name=button).click()
-        expect(form.locator(".actions")).to_have_text(done)
-    assert review.queue() == []
-    kinds = {entry.phrase: entry.kind for entry in review.database.lexicon().entries}
-    assert kinds["zorp"] == "dysphemism"
-    assert "glim" not in kinds
-
-
-def test_an_empty_queue_fills_by_itself(page, start, review, expect, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(review, "queue", list)
-        page.goto(f"{start(review=review)}/review")
-        expect(page.locator("#queue")).to_contain_text("Nothing is waiting")
-    expect(page.locator("form.candidate")).to_have_count(3)
-    assert page.locator("#queue[data-live]").count() == 0
-
-
-def test_a_refused_decision_is_shown(page, start, review, expect):
-    page.goto(f"{start(review=review)}/review")
-    review.reject("zorp")
-    page.locator("form[data-phrase=zorp]").get_by_role("button", name="Accept").click()
-    expect(page.locator("#notice")).to_contain_text("not waiting")
 
 
 def test_a_tag_can_be_muted_from_a_post(page, start, review, store, expect):

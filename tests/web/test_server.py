@@ -9,7 +9,7 @@ import pytest
 from prometheus_client import CollectorRegistry, Counter
 
 from deadpan.errors import DeadpanError
-from deadpan.lexicon_updater.records import Day, Trend
+from deadpan.lexicon_updater.records import Day, Trend, Trends
 from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.records import Notice
@@ -228,7 +228,7 @@ def test_the_review_page_shows_trends(start, tmp_path, monkeypatch):
         Trend("let go", "firing", "rising", 9, 0.3, 0.1, 4.0, 4.0, days),
         Trend("unalive", "death", "harsher", 9, 0.1, 0.1, 2.5, 4.0, days),
     ]
-    monkeypatch.setattr(review, "trends", lambda: trends)
+    monkeypatch.setattr(review, "trends", lambda: Trends(trends, None))
     url = f"{start(review=review)}/review"
     assert re.findall(r'"figure">([^<]+)', ask(url).text) == ["10 → 30%", "4.0 → 2.5"]
     assert "let go" not in ask(f"{url}?topic=death").text

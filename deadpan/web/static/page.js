@@ -27,8 +27,8 @@ async function send(path, body, showFault = (text) => notify(text, true)) {
       body: JSON.stringify(body),
     });
     if (response.status === 401) showFault("Not saved: you are signed out. Reload the page.");
-    else if (!response.ok) showFault(await response.text());
-    return response.ok;
+    else if (!response.ok) showFault(await response.text(), response.status);
+    return response.ok && response;
   } catch {
     showFault("Not saved: the daemon is not answering.");
     return false;
@@ -75,6 +75,7 @@ function inUse(region) {
 }
 
 function replaceRegion(region, replacement) {
+  if (region.isEqualNode(replacement)) return;
   if (region.hasAttribute("data-options")) {
     const values = (list) => JSON.stringify([...list.options].map((option) => option.value));
     if (values(region) === values(replacement)) return;
@@ -170,26 +171,6 @@ async function mute({ phrase, topic }) {
   if (await send("/review", { action: "mute", phrase, topic })) notify(`Muted “${phrase}”.`);
 }
 
-async function decide(form, action) {
-  const decision = { action, phrase: form.dataset.phrase, topic: form.dataset.topic };
-  for (const input of form.querySelectorAll("input")) {
-    if (action === "accept" && input.value !== input.defaultValue) {
-      decision[input.name] = input.type === "number" ? input.valueAsNumber : input.value;
-    }
-  }
-  form.inert = true;
-  if (await send("/review", decision)) {
-    const done = { accept: "Accepted", reject: "Rejected", mute: "Muted" }[action];
-    notify(`${done} “${decision.spelling ?? decision.phrase}”.`);
-    // It stays in place, or the next phrase's buttons would slide under a second click.
-    form.classList.add("decided");
-    form.querySelector(".actions").textContent = done;
-    await refresh();
-  } else {
-    form.inert = false;
-  }
-}
-
 document.addEventListener("click", ({ target }) => {
   if (target === live) {
     paused = !paused;
@@ -198,12 +179,6 @@ document.addEventListener("click", ({ target }) => {
   } else if (target.matches(".tabs > a")) keepScroll();
   else if (target.matches("[data-sarcastic]")) label(target);
   else if (target.matches("[data-mute]")) mute(target.dataset);
-});
-
-document.addEventListener("submit", (event) => {
-  if (!event.target.matches(".candidate")) return;
-  event.preventDefault();
-  decide(event.target, event.submitter.value);
 });
 
 document.addEventListener("change", ({ target }) => {
