@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from deadpan.errors import DeadpanError
 
 if TYPE_CHECKING:
-    from deadpan.analysis.questions import compare, estimate, sample, subjects
+    from deadpan.analysis.questions import compare, estimate, phrases, sample, subjects
     from deadpan.api import Analyzer, as_dict, replay
     from deadpan.database_api import export, rescore, serve, table
     from deadpan.records import Verdict
@@ -18,6 +18,7 @@ __all__ = [
     "compare",
     "estimate",
     "export",
+    "phrases",
     "replay",
     "rescore",
     "sample",
@@ -31,7 +32,7 @@ def __getattr__(name: str) -> object:
     """Load the models' libraries on first use, so that the command line starts without them."""
     if name not in __all__:
         raise AttributeError(f"module 'deadpan' has no attribute {name!r}")
-    if name in ("compare", "estimate", "sample", "subjects"):
+    if name in ("compare", "estimate", "phrases", "sample", "subjects"):
         from deadpan.analysis import questions
 
         return getattr(questions, name)

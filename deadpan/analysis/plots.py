@@ -7,11 +7,13 @@ from typing import Any, BinaryIO
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from deadpan.analysis.comparison import MEASURES, Comparison
 from deadpan.analysis.estimates import Estimate
+from deadpan.analysis.phrase_history import PhraseHistory
 from deadpan.analysis.subjects import Subjects
 from deadpan.errors import DeadpanError
 from deadpan.terminal import printable
@@ -137,6 +139,27 @@ def _percentages(axes: Axes, label: str) -> None:
     axes.xaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6):g}%")
     axes.grid(axis="x", color="#e4e1d9", linewidth=0.6)
     axes.set_axisbelow(True)
+
+
+@matplotlib.rc_context(_STYLE)
+def series_figure(found: PhraseHistory) -> Figure:
+    """A panel for each phrase, on one axis of time. A dot's area follows its period's posts."""
+    if not found.series:
+        raise DeadpanError("None of these posts has a tag, so there is nothing to plot.")
+    figure = Figure((_WIDTH, 0.6 + 1.05 * len(found.series)), layout="constrained")
+    panels = figure.subplots(len(found.series), sharex=True, squeeze=False)[:, 0]
+    for series, axes in zip(found.series, panels, strict=True):
+        times = np.array([point.period for point in series.points], "datetime64[m]")
+        rates = [point.rate for point in series.points]
+        posts = np.array([point.posts for point in series.points])
+        axes.plot(times, rates, color=_ACCENT, linewidth=0.9)
+        axes.scatter(times, rates, 14 * posts / posts.max(), _ACCENT, clip_on=False, linewidths=0)
+        axes.set_title(f"{_short(series.phrase)} ({_short(series.topic)})", loc="left")
+        axes.set_ylim(bottom=0)
+        axes.xaxis.set_major_locator(ticks := AutoDateLocator())
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
+    figure.supylabel(f"Per 1,000 posts, by {found.every}", fontsize=8.5)
+    return figure
 
 
 def _short(name: str) -> str:

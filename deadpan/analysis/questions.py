@@ -12,6 +12,8 @@ from typing import Any
 from deadpan.analysis import comparing, estimates, samples, sheets
 from deadpan.analysis.comparison import Comparison
 from deadpan.analysis.estimates import Estimate
+from deadpan.analysis.phrase_history import PhraseHistory
+from deadpan.analysis.phrase_tracing import trace
 from deadpan.analysis.posts import Posts
 from deadpan.analysis.samples import Sample
 from deadpan.analysis.scope import Scope, as_names, check_grouping
@@ -99,6 +101,24 @@ def subjects(
 
     with Store.open(database, read_only=True) as store:
         return Finder(store, Posts.read(store, Scope.of(**scope)), of).find(limit, as_names(spikes))
+
+
+def phrases(
+    database: Place,
+    phrase: str | Iterable[str] = (),
+    *,
+    topic: str | Iterable[str] = (),
+    earlier: str | None = None,
+    later: str | None = None,
+    every: str | None = None,
+    limit: int = 15,
+    **scope: Any,
+) -> PhraseHistory:
+    """Which phrases rose or faded from the `earlier` period to the `later`, and their series."""
+    with Store.open(database, read_only=True) as store:
+        store.query("BEGIN")
+        chosen = as_names(phrase), as_names(topic)
+        return trace(store, Scope.of(**scope), *chosen, earlier, later, every, limit)
 
 
 def writable(database: Place) -> Store:

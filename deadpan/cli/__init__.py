@@ -23,6 +23,7 @@ COMMANDS = (
     "estimate",
     "compare",
     "subjects",
+    "phrases",
     "export",
     "serve",
     "rescore",

@@ -6,6 +6,7 @@ from typing import Any
 
 from deadpan.analysis import comparing, estimates, questions, samples, sheets
 from deadpan.analysis.finding import Finder
+from deadpan.analysis.phrase_tracing import trace
 from deadpan.analysis.posts import Posts
 from deadpan.analysis.samples import Labeller
 from deadpan.analysis.scope import FACETS, GROUPINGS, Scope
@@ -18,6 +19,7 @@ Query = Mapping[str, str]
 #: A larger report leaves comparisons and subjects to their commands, so as to stay quick.
 MOST_REPORTED = 200_000
 _LONGEST_NAME = 40
+_OF_PHRASES = ("earlier", "later", "every")
 
 
 class Answers:
@@ -37,6 +39,10 @@ class Answers:
                 raise DeadpanError("Name the periods, such as 2021-01..2021-06, 2021-07..")
             by = None if by == "period" else by
             return questions.compare(database, by, groups, periods=periods, **_scope(query))
+        if question == "phrases":
+            asked = {name: query.get(name, "").strip() or None for name in _OF_PHRASES}
+            phrases, topics = (query.get(name, "").split(",") for name in ("phrase", "topic"))
+            return questions.phrases(database, phrases, topic=topics, **asked | _scope(query))
         of, spikes = query.get("of") or "sarcasm", query.get("spike", "").split(",")
         return questions.subjects(database, of, spikes=spikes, **_scope(query))
 
@@ -104,6 +110,7 @@ def for_report(store: Store, scope: Scope, scored: int, sample: int | None) -> d
         with suppress(DeadpanError):
             posts = Posts.read(store, scope)
             asked["Subjects"] = lambda: Finder(store, posts, "sarcasm").find(6)
+            asked["Phrases"] = lambda: trace(store, scope, limit=8)
             asked["Comparison"] = lambda: comparing.compare(
                 posts, posts.tags(store), *comparing.choose_groups(posts, None)
             )

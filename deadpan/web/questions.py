@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from deadpan.web.answers import Answers
 
 T = TypeVar("T")
-QUESTIONS = ("estimate", "compare", "subjects")
+QUESTIONS = ("estimate", "compare", "subjects", "phrases")
 PAGES = ("/label", *(f"/{name}" for name in QUESTIONS))
 _DOWNLOADS = {"csv": "text/csv", "json": "application/json", "pdf": "application/pdf"}
 
