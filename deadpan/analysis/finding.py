@@ -17,6 +17,7 @@ from deadpan.analysis.tables import counted
 from deadpan.analysis.terms import Vocabulary
 from deadpan.errors import DeadpanError
 from deadpan.store import Store
+from deadpan.store.rows import AMONG, as_json
 
 FEWEST_HITS = 10
 _FEWEST_POSTS, _FEWEST_THREADS, _FEWEST_IN_A_THREAD = 20, 5, 10
@@ -63,7 +64,7 @@ class Finder:
         sizes = np.maximum(np.bincount(posts.cell, minlength=CELLS), 1)
         self._expected = (np.bincount(posts.cell, self._hit, CELLS) / sizes)[posts.cell]
         learned = np.sort(np.random.default_rng(0).permutation(len(posts))[:_POSTS_TO_LEARN_FROM])
-        vocabulary = Vocabulary(posts.texts(store, learned, _READ))
+        vocabulary = Vocabulary(posts.texts(store, learned, _READ), self._tagged_words())
         self._terms = vocabulary.terms
         #: The position of each thread's opening post, or failing that of its earliest.
         order = np.lexsort((posts.at, posts.kind > 0, posts.thread))
@@ -99,6 +100,15 @@ class Finder:
             ],
             method=_method(posts, self._of),
         )
+
+    def _tagged_words(self) -> set[str]:
+        """The words of the x-phemisms that are sought, which would be their own subjects."""
+        found = self._store.query(
+            f"""SELECT DISTINCT json_extract(value, '$.text') FROM verdicts, json_each(xphemisms)
+            WHERE seq {AMONG} AND json_extract(value, '$.kind') = ?""",
+            (as_json(self._posts.seq[self._hit].tolist()), self._of),
+        )
+        return {word for (text,) in found for word in re.findall(r"\w+", text.lower())}
 
     def _subjects_of_posts(self, vocabulary: Vocabulary) -> sparse.csc_array:
         posts, store = self._posts, self._store
@@ -300,7 +310,11 @@ def _period(start: int, step: int) -> str:
 def _excerpt(text: str, word: str, most: int) -> str:
     text = " ".join(re.sub(r"^(?:@\w+\s+)+", "… ", text).split())
     start = min(max(text.lower().find(word) - most // 2, 0), max(len(text) - most, 0))
-    return "…" * (start > 0) + text[start : start + most] + "…" * (start + most < len(text))
+    end = start + most
+    # Whole words, unless one is very long.
+    start = text.find(" ", start, start + 20) + 1 or start if start else 0
+    end = max(text.rfind(" ", start, end), end - 20) if end < len(text) else end
+    return "… " * (start > 0) + text[start:end] + " …" * (end < len(text))
 
 
 def _method(posts: Posts, of: str) -> str:

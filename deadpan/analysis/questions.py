@@ -1,6 +1,6 @@
 """A researcher's questions of a verdict database: `deadpan.sample`, `estimate` and the rest.
 
-Each takes the database's path. `since`, `until`, `community`, `source` and `track` narrow the
+Each takes a database or its folder. `since`, `until`, `community`, `source` and `track` narrow the
 posts, as the commands' flags do. Mistakes raise `DeadpanError`.
 """
 
@@ -20,6 +20,7 @@ from deadpan.analysis.scope import Scope, as_names, check_grouping
 from deadpan.analysis.subjects import Subjects
 from deadpan.errors import DeadpanError
 from deadpan.store import Store
+from deadpan.store.existing import database_at, open_existing
 
 Place = Path | str
 
@@ -79,7 +80,7 @@ def compare(
 
     Without `groups`, the largest are compared.
     """
-    with Store.open(database, read_only=True) as store:
+    with readable(database) as store:
         posts = Posts.read(store, Scope.of(**scope))
         chosen = comparing.choose_groups(posts, by, as_names(groups), as_names(periods))
         return comparing.compare(posts, posts.tags(store), *chosen)
@@ -99,7 +100,7 @@ def subjects(
     """
     from deadpan.analysis.finding import Finder
 
-    with Store.open(database, read_only=True) as store:
+    with readable(database) as store:
         return Finder(store, Posts.read(store, Scope.of(**scope)), of).find(limit, as_names(spikes))
 
 
@@ -115,16 +116,20 @@ def phrases(
     **scope: Any,
 ) -> PhraseHistory:
     """Which phrases rose or faded from the `earlier` period to the `later`, and their series."""
-    with Store.open(database, read_only=True) as store:
+    with readable(database) as store:
         store.query("BEGIN")
         chosen = as_names(phrase), as_names(topic)
         return trace(store, Scope.of(**scope), *chosen, earlier, later, every, limit)
 
 
+def readable(database: Place) -> Store:
+    """Open a database, or the one in a daemon's folder."""
+    return open_existing(database_at(database), read_only=True)
+
+
 def writable(database: Place) -> Store:
     """Open a database that must exist already."""
-    Store.open(database, read_only=True).close()
-    return Store.open(database)
+    return open_existing(database_at(database), read_only=False)
 
 
 @contextmanager
@@ -133,7 +138,7 @@ def labelled(
 ) -> Iterator[tuple[Store, Sample, dict[samples.Labeller, samples.Labels]]]:
     """A sample with all its labels. The files' are stored only if the block succeeds."""
     paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
-    with writable(database) if paths else Store.open(database, read_only=True) as store:
+    with writable(database) if paths else readable(database) as store:
         if not paths:
             drawn = samples.load(store, number)
             yield store, drawn, samples.labels_of(store, drawn.number)

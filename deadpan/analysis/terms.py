@@ -23,7 +23,7 @@ _CHATTER = """ain aren couldn didn doesn don hadn hasn haven isn shouldn wasn we
     really actually obviously clearly totally sure right good great nice thanks thank got going
     gonna did does doing know think thing things way make said say says guess mean want need let
     sarcasm sarcastic irony ironic amp user url hey hello yay woah ugh oops congrats edit breaking
-    update"""
+    update definitely absolutely certainly exactly literally apparently makes"""
 _STOP = ENGLISH_STOP_WORDS | set(_CHATTER.split())
 _MOST_TERMS = 12_000
 _FEWEST_USES = 5
@@ -43,16 +43,17 @@ class Term(NamedTuple):
 class Vocabulary:
     """`Charlie Hebdo` and `#CharlieHebdo` are one term, as are `Ferguson` and `#ferguson`."""
 
-    def __init__(self, texts: Iterable[str]) -> None:
+    def __init__(self, texts: Iterable[str], without: Iterable[str] = ()) -> None:
         """Learn from a sample of posts. It is blind to their scores, so that tests stay fair."""
         uses, hashed, amid = (Counter[str]() for _ in range(3))
         runs = Counter[tuple[str, str]]()
         spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        stop = _STOP.union(without)
         sample = list(map(_cleaned, texts))
         for text in sample:
             seen = set()
             for opens, hash_sign, word in _IN_PLACE.findall(f".{text}"):
-                if len(word) > 2 and (key := word.lower()) not in _STOP and word[0].isalpha():
+                if len(word) > 2 and (key := word.lower()) not in stop and word[0].isalpha():
                     seen.add(key)
                     if hash_sign:
                         hashed[word] += 1

@@ -16,7 +16,7 @@ from deadpan.terminal import printable
 if TYPE_CHECKING:
     from deadpan.analysis.tables import Answer, Table
 
-database_argument = click.argument("database", type=click.Path(dir_okay=False, path_type=Path))
+database_argument = click.argument("database", type=click.Path(path_type=Path))
 _FACETS = ("community", "source", "track")
 
 

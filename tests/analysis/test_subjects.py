@@ -5,7 +5,7 @@ import pytest
 
 import deadpan
 from tests.analysis.streams import DAY, post, run, stored
-from tests.store.samples import NOON
+from tests.store.samples import NOON, tag
 
 OPENINGS = [
     *["We hear from Harbour Rail again", "News of #HarbourRail today"],
@@ -60,3 +60,12 @@ def test_too_few_posts_are_explained(db, tmp_path):
     )
     wordless = stored(tmp_path / "v.db", [post(n, n, "Oh.", flagged=True) for n in range(12)])
     assert deadpan.subjects(wordless).subjects == []
+
+
+def test_a_harsh_word_is_not_its_own_subject(tmp_path):
+    harsh = "The landlord is a numbskull."
+    tags = [tag(harsh, "numbskull", kind="dysphemism")]
+    posts = [post(n, n, harsh, tags=tags) for n in range(40)]
+    posts += [post(n, n, "The weather is fine again.") for n in range(40, 400)]
+    found = deadpan.subjects(stored(tmp_path / "verdicts.db", posts).parent, "dysphemism")
+    assert [each.name for each in found.subjects] == ["landlord"]
