@@ -7,7 +7,6 @@ from typing import Any, BinaryIO
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
@@ -141,7 +140,7 @@ def _percentages(axes: Axes, label: str) -> None:
     axes.set_axisbelow(True)
 
 
-@matplotlib.rc_context(_STYLE)
+@matplotlib.rc_context({**_STYLE, "date.converter": "concise"})
 def series_figure(found: PhraseHistory) -> Figure:
     """A panel for each phrase, on one axis of time. A dot's area follows its period's posts."""
     if not found.series:
@@ -156,8 +155,6 @@ def series_figure(found: PhraseHistory) -> Figure:
         axes.scatter(times, rates, 14 * posts / posts.max(), _ACCENT, clip_on=False, linewidths=0)
         axes.set_title(f"{_short(series.phrase)} ({_short(series.topic)})", loc="left")
         axes.set_ylim(bottom=0)
-        axes.xaxis.set_major_locator(ticks := AutoDateLocator())
-        axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))
     figure.supylabel(f"Per 1,000 posts, by {found.every}", fontsize=8.5)
     return figure
 

@@ -40,7 +40,7 @@ class Answers:
             by = None if by == "period" else by
             return questions.compare(database, by, groups, periods=periods, **_scope(query))
         if question == "phrases":
-            asked = {name: query.get(name, "").strip() or None for name in _OF_PHRASES}
+            asked: dict[str, Any] = {k: query.get(k, "").strip() or None for k in _OF_PHRASES}
             phrases, topics = (query.get(name, "").split(",") for name in ("phrase", "topic"))
             return questions.phrases(database, phrases, topic=topics, **asked | _scope(query))
         of, spikes = query.get("of") or "sarcasm", query.get("spike", "").split(",")
