@@ -51,7 +51,8 @@ class Watcher:
         if now < self._next_look or not self._tracking.started:
             return []
         began = time.thread_time()
-        queries: dict[str | None, str] = {**self._tracking.tracks.queries} or {None: ""}
+        queries: dict[str | None, str] = dict(self._tracking.tracks.queries.items())
+        queries = queries or {None: ""}
         self._watches = {
             track: self._watches.get(track) or TrackWatch(Activity(self._store, track))
             for track in queries

@@ -104,16 +104,20 @@ def test_an_outage_is_told_while_another_address_hangs(hook, tmp_path):
 
 
 def test_a_recorder_tells_of_a_spike_and_a_publisher_of_an_outage(either_site, hook, tmp_path):  # noqa: F811
+    def send(times):
+        posts = [
+            reddit(f"t3_s{at}", "The train is late.", created=at, author=f"ana{at}") for at in times
+        ]
+        stored = daemon.stored()
+        either_site.send(posts)
+        daemon.until_stored(stored + len(posts))
+
     now = int(time.time())
-    times = [*range(now - 7200, now, 120), *[now] * 60]
     daemon = either_site.start("daemon", "--notify", hook.address)
-    either_site.send(
-        [
-            reddit(f"t3_s{n}", f"The train is late, day {n}.", created=at, author=f"ana{n}")
-            for n, at in enumerate(times)
-        ],
-        key=b"in order",
-    )
+    # Partitions keep no order among them, so each part is stored before the next is sent.
+    send(range(now - 10_800, now - 7200, 120))
+    send(range(now - 7200, now - 600, 120))
+    send(range(now - 60, now))
     daemon.until(lambda: hook.taken)
     with Jetstream() as jetstream:
         jetstream.down = 503

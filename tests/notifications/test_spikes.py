@@ -101,6 +101,7 @@ def test_a_backlog_is_no_spike_and_nor_is_the_end_of_an_outage(scene, hook):
 @pytest.mark.parametrize(("lag", "messages"), [(300, 0), (0, 1)])
 def test_undated_posts_are_a_spike_only_outside_a_backlog(scene, hook, lag, messages):
     scene.to_the_present(hours_ago=1)
+    scene.tick()
     scene.talk(60, watched=False)
     scene.store.add([scene.post(None) for _ in range(300)])
     scene.now, scene.lag = time.time(), lag
