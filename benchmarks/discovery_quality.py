@@ -152,7 +152,7 @@ def _is(candidate: Candidate, entry: Entry) -> bool:
 
 def planted(data: Path, searcher: Searcher, search: Search) -> None:
     """Each search has several phrases, in 40 posts each, and a spammer's word in 200."""
-    documents, tagger = load(data, *HELD_OUT[:2]), Tagger(Lexicon.builtin())
+    documents, tagger = load(data, *HELD_OUT[:2]), Tagger(Lexicon.builtin(), contextual=False)
     for seed, planting in enumerate(PLANTINGS):
         random.Random(seed).shuffle(documents)
         changed: dict[str, Document] = {}
