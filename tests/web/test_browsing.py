@@ -16,9 +16,8 @@ from deadpan.tracks.tracking import TrackFile, Tracking
 from deadpan.web.report import report
 from deadpan.web.selection import Selection
 from tests.store.samples import NOON, tag, verdict
-from tests.web.test_browser import PATIENCE, expect, page  # noqa: F401
+from tests.web.conftest import PATIENCE
 
-# ruff: noqa: F811
 pytestmark = pytest.mark.browser
 
 TOKEN = "a-token-for-the-tests"
