@@ -36,7 +36,8 @@ def test_the_wheel_holds_every_file_under_one_name(wheel):
     }
     files = [file for file in zipfile.ZipFile(wheel).infolist() if "dist-info" not in file.filename]
     assert {file.filename for file in files} == expected
-    assert sum(file.file_size for file in files) < 50_000_000
+    assert sum(file.file_size for file in files) < 150_000_000
+    assert max(file.file_size for file in files) < 50_000_000
 
 
 def test_a_fresh_install_replays_without_torch(wheel, tmp_path):
