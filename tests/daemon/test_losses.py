@@ -77,7 +77,7 @@ def test_lost_and_unread_input_show_everywhere(start, feed):
     append(feed, recent(3))
     daemon.until(lambda: daemon.metric("gaps_total", kind="truncated") == 1)
     assert [event["input"] for event in daemon.events("Input was lost")] == [str(feed)]
-    daemon.until(lambda: daemon.get("/?range=24h")[1].count('class="gap"') == 2)
+    daemon.until(lambda: daemon.get("/?range=24h")[1].count('class="gap"') == 3)  # One a chart.
     assert str(feed) in daemon.get("/?range=24h")[1]
 
     feed.unlink()
