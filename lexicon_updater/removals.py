@@ -12,6 +12,8 @@ from deadpan.store import Store
 from deadpan.store.rows import AMONG, as_json
 
 _AT_ONCE = 5000
+#: Each position that is kept, and the table whose rows it counts.
+_FOLLOWED = {"erasures": "erasures", "edits": "verdicts", "withdrawals": "revisions"}
 
 
 def document_id(source: str, post_id: str) -> str:
@@ -35,7 +37,7 @@ def positions(db: sqlite3.Connection) -> dict[str, int]:
     Whoever writes texts that it read a while ago sets these again as they were before it read,
     so that no removal in between is missed.
     """
-    return {name: get_state(db, name, 0) for name in ("erasures", "edits")}
+    return {name: get_state(db, name, 0) for name in _FOLLOWED}
 
 
 def follow(store: Store, database: LexiconDatabase) -> None:
@@ -48,19 +50,22 @@ def _follow_some(store: Store, database: LexiconDatabase) -> bool:
     path = bytes(store.path.absolute())
     with database.reading() as db:
         before, followed = positions(db), get_state(db, "verdicts", None)
-    ((last_erasure, last),) = store.query(
-        "SELECT (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'erasures'),"
-        " (SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'verdicts')"
-    )
+    last = dict(store.query("SELECT name, seq FROM sqlite_sequence"))
+    ends = {name: last.get(table, 0) for name, table in _FOLLOWED.items()}
     # A position past the end means that the verdict database was replaced.
-    replaced = before["erasures"] > last_erasure or before["edits"] > last
+    replaced = any(before[name] > end for name, end in ends.items())
     start = dict.fromkeys(before, 0) if replaced else before
     erased = store.erased_since(start["erasures"], _AT_ONCE)
     edits = store.edited_since(start["edits"], _AT_ONCE)
-    if not (erased or edits or replaced or followed != path):
+    # Few revisions are withdrawals, so a stretch of them is looked through, however few it holds.
+    stretch = start["withdrawals"], min(start["withdrawals"] + _AT_ONCE, ends["withdrawals"])
+    withdrawn = store.withdrawn_between(*stretch)
+    more = _AT_ONCE in (len(erased), len(edits), stretch[1] - stretch[0])
+    if not (erased or edits or withdrawn or more or replaced or followed != path):
         return False
 
-    names = {each for _, *key in erased for each in (document_id(*key), key[1])}
+    gone = [*(row[1:] for row in erased), *withdrawn]
+    names = {each for key in gone for each in (document_id(*key), key[1])}
     with database.writing() as db:
         if positions(db) != before:
             return True
@@ -75,8 +80,9 @@ def _follow_some(store: Store, database: LexiconDatabase) -> bool:
             verdicts=path,
             erasures=erased[-1][0] if erased else start["erasures"],
             edits=edits[-1][0] if edits else start["edits"],
+            withdrawals=stretch[1],
         )
-    return _AT_ONCE in (len(erased), len(edits))
+    return more
 
 
 def erase(db: sqlite3.Connection, names: Collection[str]) -> None:

@@ -203,6 +203,14 @@ class Store:
             (position, limit),
         )
 
+    def withdrawn_between(self, after: int, last: int) -> list[PostKey]:
+        """The source and name of each post that an edit took off the tracks in these revisions."""
+        return self.query(
+            "SELECT json_extract(withdrawal, '$.source'), json_extract(withdrawal, '$.id')"
+            " FROM revisions WHERE number > ? AND number <= ? AND withdrawal IS NOT NULL",
+            (after, last),
+        )
+
     def get(self, keys: Iterable[PostKey]) -> dict[PostKey, Verdict]:
         """The stored verdicts of these posts. One that is erased is found by its old id too."""
         wanted = set(keys)

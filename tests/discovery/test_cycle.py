@@ -15,7 +15,7 @@ from deadpan.lexicon_updater.discovery.parsing import Parser
 from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state
 from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.lexicon_updater.worker import work
-from deadpan.records import ANY_SOURCE, Notice
+from deadpan.records import ANY_SOURCE, UNTRACKED, Notice
 from deadpan.store import Store
 from tests.discovery.stream import SMALL, ordinary, say, verdicts
 
@@ -136,6 +136,16 @@ def test_an_edited_posts_old_text_leaves_the_corpus_and_its_new_text_joins_it(si
     assert example not in Review(database).queue("death")[0].examples
     run_cycle(store, database, ONE, NOW)
     assert [row[1] for row in rows(database, "corpus") if row[0] == old.id] == ["I take it back"]
+
+
+def test_a_post_that_is_edited_to_match_no_track_leaves_the_corpus_at_once(site):
+    store, database = site
+    example = Review(database).queue("death")[0].examples[0]
+    (old,) = (each for each in store.at(range(1000)).values() if each.id == example.post_id)
+    store.add([with_fields(old, text="", status=UNTRACKED, edited_at="2024-01-01T00:00:00Z")])
+    removals.follow(store, database)
+    assert example not in Review(database).queue("death")[0].examples
+    assert old.id not in {row[0] for row in rows(database, "corpus")}
 
 
 def test_sources_that_share_ids_both_join_the_corpus(site):
