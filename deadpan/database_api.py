@@ -162,12 +162,15 @@ def rescore(
 def _lexicon_for(database: Path, files: tuple[Path, ...], data_dir: PathLike | None) -> "Lexicon":
     """Without its daemon's accepted phrases, a database would lose their tags."""
     from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
+    from deadpan.lexicon_updater.review.schema import LEXICON
     from deadpan.models.xphemisms.lexicon import Lexicon
     from deadpan.settings.daemon import Data
+    from deadpan.store.existing import refuse_early_upgrade
 
     if data_dir is not None:
         if not (named := Path(data_dir) / FILE_NAME).is_file():
             raise DeadpanError(f"{data_dir} is no daemon's folder: it has no {FILE_NAME}.")
+        refuse_early_upgrade(named, LEXICON)
         return LexiconDatabase(named, files or None).lexicon()
     for folder in (database.parent, Data().data_dir):
         if (found := folder / FILE_NAME).is_file():

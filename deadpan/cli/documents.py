@@ -14,7 +14,7 @@ from deadpan.lexicon_updater.records import Document
 from deadpan.lexicon_updater.removals import document_id
 from deadpan.records import Conversation, Post
 from deadpan.settings.reading import Reading
-from deadpan.store import Store
+from deadpan.store.existing import open_existing
 from deadpan.streams.replay.linking import marked_erased, read_conversations
 from deadpan.streams.sources.account import Account
 
@@ -65,7 +65,7 @@ def _marked(batches: Iterable[list[Conversation]], verdicts: Path) -> Iterator[C
         authors = [author_name(hashed(post.source, post.author, key))] if post.author else []
         return [(post.source, name) for name in (post.id, *post.aliases, *authors)]
 
-    with Store.open(verdicts, read_only=True) as store:
+    with open_existing(verdicts, read_only=True) as store:
         for batch in batches:
             named = {(each.post.source, each.post.id): names(each.post) for each in batch}
             erased = store.erased(name for own in named.values() for name in own)

@@ -55,9 +55,12 @@ def _reviewing(
 
             from deadpan.lexicon_updater.review.database import FILE_NAME, LexiconDatabase
             from deadpan.lexicon_updater.review.decisions import Review
+            from deadpan.lexicon_updater.review.schema import LEXICON
+            from deadpan.store.existing import refuse_early_upgrade
 
             context, path = click.get_current_context(), data.data_dir / FILE_NAME
             context.meta[_DATA_DIR] = data.data_dir
+            refuse_early_upgrade(path, LEXICON)
             if not (path.exists() or changes or values.get("queue")):
                 if data != Data() and not data.data_dir.is_dir():
                     raise DeadpanError(f"There is no folder {data.data_dir}. Check --data-dir.")

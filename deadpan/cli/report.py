@@ -13,7 +13,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
 @click.command()
-@click.argument("database", type=_FILE, required=False)
+@click.argument("database", type=click.Path(path_type=Path), required=False)
 @click.option("--db", type=_FILE, envvar="DEADPAN_DB", help="The database, if not the argument.")
 @click.option(
     "-o",
@@ -55,11 +55,13 @@ def report(
     deadpan report verdicts.db
     """
     from deadpan.records import format_time
+    from deadpan.store.existing import database_at
     from deadpan.web.report import report as render
     from deadpan.web.selection import Selection
 
     if (database := database or db) is None:
         raise click.UsageError("Name the database, as in: deadpan report verdicts.db")
+    database = database_at(database)
     if len(set(facets["track"])) > 1:
         raise click.UsageError("Name one --track. Without it, the report compares them all.")
     bounds = {"from": since, "to": until}

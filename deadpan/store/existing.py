@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from deadpan.errors import DeadpanError
-from deadpan.store.connection import explained
+from deadpan.store.connection import Layout, explained
 from deadpan.store.schema import VERDICTS
 from deadpan.store.verdicts import Store
 
@@ -19,13 +19,18 @@ def database_at(path: Path | str) -> Path:
     return path / "verdicts.db" if path.is_dir() else path
 
 
-def open_existing(path: Path, *, read_only: bool) -> Store:
-    """Nothing is created, and no file is upgraded under a daemon of an earlier release."""
-    if path.is_file() and 0 < _format_of(path) < VERDICTS.format and _has_daemon(path):
+def refuse_early_upgrade(path: Path, layout: Layout) -> None:
+    """Opening a file upgrades it, which must wait while a daemon of an earlier release has it."""
+    if path.is_file() and 0 < _format_of(path) < layout.format and _has_daemon(path, layout):
         raise DeadpanError(
             f"An earlier release of Deadpan is running on {path}, and could not go on once the "
             "file is upgraded. Restart the daemon with this release first."
         )
+
+
+def open_existing(path: Path, *, read_only: bool) -> Store:
+    """Nothing is created, and no file is upgraded under a daemon of an earlier release."""
+    refuse_early_upgrade(path, VERDICTS)
     store = Store.open(path, read_only=True, timeout=_LOCK_SECONDS)
     if read_only:
         return store
@@ -41,9 +46,11 @@ def _format_of(path: Path) -> int:
     return 0
 
 
-def _has_daemon(path: Path) -> bool:
+def _has_daemon(path: Path, layout: Layout) -> bool:
     locks = [Path(f"{path}.lock")]
-    if path == database_at(path.parent):
+    if layout is not VERDICTS:
+        locks = [path.with_name(f"{role}.lock") for role in ("updater", "recorder", "worker")]
+    elif path == database_at(path.parent):
         locks.append(path.with_name("recorder.lock"))
     for lock in filter(Path.is_file, locks):
         with lock.open("rb") as file:

@@ -7,7 +7,7 @@ from pathlib import Path
 from markupsafe import Markup
 
 from deadpan.errors import DeadpanError
-from deadpan.store import Store
+from deadpan.store.existing import open_existing
 from deadpan.web import extent
 from deadpan.web.answers import MOST_REPORTED, for_report
 from deadpan.web.labelled import scope_of
@@ -26,7 +26,7 @@ _SHUFFLED = "(seq * 2654435761 % 4294967291)"
 
 def report(database: Path, selection: Selection, title: str | None = None) -> str:
     """Raise `DeadpanError` if no post is selected."""
-    with Store.open(database, read_only=True) as store:
+    with open_existing(database, read_only=True) as store:
         store.query("BEGIN")
         whole = selection == Selection()
         selection, window = extent.resolve(store, replace(selection, range="all"), time.time())

@@ -24,6 +24,8 @@ from deadpan.settings.reader import SecondReader
 from deadpan.settings.reading import Reading
 from deadpan.settings.scoring import Scoring
 from deadpan.store import Store, grades
+from deadpan.store.existing import refuse_early_upgrade
+from deadpan.store.schema import VERDICTS
 from deadpan.streams.pipeline.scoring import finished
 from deadpan.streams.pipeline.tracking import removals, withdrawals
 from deadpan.streams.replay.backfill import History
@@ -119,6 +121,8 @@ class ReplayJob:
     ) -> None:
         outputs, engine = self._outputs, replay.engine
         versions = Versions(engine.model.version, engine.tagger.version)
+        if outputs.db is not None:
+            refuse_early_upgrade(outputs.db, VERDICTS)
         if outputs.output is not None:
             form = Csv(reading.keep_column) if outputs.csv else JsonLines()
             self._file = VerdictFile(outputs.output, form)

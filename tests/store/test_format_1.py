@@ -1,5 +1,6 @@
 """Databases that the first release wrote: see `format_1/make.py`."""
 
+import fcntl
 import gzip
 import os
 import sqlite3
@@ -7,7 +8,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from deadpan.cli import cli
 from deadpan.identity import post_name
 from deadpan.lexicon_updater import removals
 from deadpan.lexicon_updater.review.database import LexiconDatabase
@@ -153,3 +156,26 @@ def test_the_lexicon_database_opens_whole(database):
     assert "took the ferry" in {entry.phrase for entry in review.database.lexicon().entries}
     assert [each.text for each in review.queue()[0].examples] == ["The harbour froze overnight"]
     assert len(review.history()) == 1
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "report {0}/verdicts.db -o {0}/page.html",
+        "report {0} -o {0}/page.html",
+        "export {0} -o {0}/tables",
+        "replay {1} --db {0}/verdicts.db --model fast",
+        "lexicon history --data-dir {0}",
+    ],
+)
+def test_no_command_upgrades_a_file_under_the_first_releases_daemon(database, save, command):
+    folder = database.parent
+    arguments = command.format(folder, save(tweet(1, "Another day."))).split()
+    files = [database, folder / "lexicon.db"]
+    before = [file.read_bytes() for file in files]
+    with (folder / "recorder.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        refused = CliRunner().invoke(cli, arguments)
+    assert "An earlier release of Deadpan is running" in refused.output
+    assert [file.read_bytes() for file in files] == before
+    assert CliRunner().invoke(cli, arguments).exit_code == 0
