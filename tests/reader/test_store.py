@@ -28,7 +28,7 @@ def tallies(store):
     selection, window = extent.resolve(store, Selection(), now=2e9)
     queries = Queries(store, selection, window)
     traffic = queries.traffic()
-    return [*traffic, *queries.communities(5).values(), *queries.tagged_traffic(traffic)]
+    return [*traffic, *queries.communities(5, 1).values(), *queries.tagged_traffic(traffic)]
 
 
 def test_totals_follow_the_grades_and_corrected_rates_do_not(store, tmp_path):
