@@ -71,7 +71,8 @@ def test_paths_and_ports_agree(services):
     grafana, scraper = services["grafana"], services["prometheus"]
     provided = on_host(grafana, "/etc/grafana/provisioning/dashboards/deadpan.yml")
     (provider,) = yaml.safe_load(provided.read_text())["providers"]
-    assert len(list(on_host(grafana, provider["options"]["path"]).glob("*.json"))) == 2
+    dashboards = on_host(grafana, provider["options"]["path"]).glob("*.json")
+    assert {path.stem for path in dashboards} == {"health", "talk", "tracks"}
     home = grafana["environment"]["GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH"]
     assert f"localhost:{services['recorder']['ports'][0]['published']}" in (
         on_host(grafana, home).read_text()
