@@ -14,6 +14,7 @@ _LINKS_AND_HANDLES = re.compile(
     r"!\[\w++\]\([^\s)]*+\)|https?://\S+|@\w++(?:[.@-]\w++)*+"
     r"|(?<![\w.-])(?:[a-z0-9-]++\.)++(?:[a-z]{2,}+/\S*|(?:com|org|net|io|dev|app|social|uk)\b)"
 )
+_MAYBE_LINK = re.compile(r"@|://|!\[|\.[a-z]")
 _TAGS = re.compile(r"#\w+|<URL>")
 _WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
 _NOT_LATIN = re.compile("[^\x00-\u036f\u1e00-\u1eff’]")
@@ -32,12 +33,12 @@ _ENGLISH = frozenset(
 
 def is_wordless(text: str) -> bool:
     """True when nothing is left once links and handles are taken out."""
-    return not _LINKS_AND_HANDLES.sub("", text).strip()
+    return not _without_links(text).strip()
 
 
 def is_english(text: str, hint: str | None = None) -> bool:
     """True unless the text is plainly in another language. `hint` is the platform's guess."""
-    sample = _TAGS.sub(" ", _LINKS_AND_HANDLES.sub(" ", text[:_SAMPLE]))
+    sample = _TAGS.sub(" ", _without_links(text[:_SAMPLE]))
     if not sample.isascii():
         # Turns the ornamental alphabets of display fonts back into plain letters.
         sample = unicodedata.normalize("NFKC", sample)
@@ -60,6 +61,10 @@ def is_english(text: str, hint: str | None = None) -> bool:
     # Ask again, leaning towards English: real foreign sentences withstand that, slang does not.
     second_opinion: str = pycld2.detect(letters, isPlainText=True, hintLanguage="en")[2][0][1]
     return second_opinion in _NOT_FOREIGN
+
+
+def _without_links(text: str) -> str:
+    return _LINKS_AND_HANDLES.sub(" ", text) if _MAYBE_LINK.search(text) else text
 
 
 def _in_another_script(letters: str) -> bool:
