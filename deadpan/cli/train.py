@@ -27,7 +27,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
     default="default",
     show_default=True,
     metavar="NAME|FILE",
-    help="default, fast, paper, figlang or a TOML file.",
+    help="default, fast, full, paper, figlang or a TOML file.",
 )
 @click.option(
     "--data",

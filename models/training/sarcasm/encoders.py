@@ -21,7 +21,7 @@ _RANGES_PER_SET = 12
 
 
 class Encoders:
-    """With a teacher, only it learns from the labels. The others learn from it, on every post."""
+    """A teacher learns from the labels. Its students learn from it, on every post."""
 
     def __init__(self, recipe: Recipe, examples: Sequence[Example], stages: Stages) -> None:
         self._recipe, self._examples, self._stages = recipe, examples, stages
@@ -64,7 +64,7 @@ class Encoders:
 
     def tuned(self, name: str, settings: Encoder) -> Path:
         """The folder of a fine-tuned `Transformer`."""
-        student = self._recipe.teacher is not None and not isinstance(settings, Teacher)
+        student = self._recipe.teacher and settings.student and not isinstance(settings, Teacher)
         if isinstance(settings, Judge):
             settings = replace(settings, unsettled=(0.0, 1.0))  # Which has no part in training.
 

@@ -11,7 +11,7 @@ from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm.manifest import MemberOptions
 
 RECIPES = Path(__file__).parent / "recipes"
-SHIPPED_RECIPES = ("default", "fast", "figlang", "paper")
+SHIPPED_RECIPES = ("default", "fast", "figlang", "full", "paper")
 
 _Share = Annotated[float, Meta(ge=0, le=1)]
 _Count = Annotated[int, Meta(gt=0)]
@@ -61,6 +61,8 @@ class Encoder(Section, frozen=True):
     #: A Hugging Face name or a folder.
     name: str
     fine_tune: bool = True
+    #: Whether it learns from the teacher, if there is one, and not from the labels.
+    student: bool = True
     #: Keep only so many of its layers, evenly spaced.
     layers: _Count | None = None
     #: The tokens that it reads of the response, the parent and the grandparent.
