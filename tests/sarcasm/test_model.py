@@ -3,13 +3,14 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from deadpan.errors import DeadpanError
 from deadpan.models.sarcasm import load_model
-from deadpan.records import Exchange
+from deadpan.records import SOURCES, Exchange
 
 SARCASTIC = [
     "Oh great, another Monday stuck in traffic. Just what I needed!",
@@ -80,15 +81,28 @@ def test_only_sarcastic_praise_is_reversed(model):
     assert [polarity.intended > 0 for polarity in polarities] == [False, True, False]
 
 
+def test_intended_sees_through_sarcasm_and_leaves_facts_neutral(model):
+    texts = [SARCASTIC[0], "The staff were so kind, thank you!", SINCERE[1], "This is awful."]
+    signs = [np.sign(each.intended) for _, each in model.judge(list(map(Exchange, texts)))]
+    assert signs == [-1, 1, 0, -1]
+
+
+def test_the_source_does_not_move_a_score(model):
+    judged = model.judge([Exchange(SARCASTIC[1], source=name) for name in SOURCES])
+    assert len({sarcasm.score for sarcasm, _ in judged}) == 1
+
+
 def test_the_first_stage_settles_clear_cases_alone():
     model = load_model("default")
     usual = [sarcasm for sarcasm, _ in model.judge(EXCHANGES)]
     every = [sarcasm for sarcasm, _ in model.judge(EXCHANGES, every_member=True)]
     assert [each.score for each in usual] == [each.score for each in every]
-    assert {len(each.members) for each in usual} == {1, 5}
-    assert {frozenset(each.members) for each in every} == {
-        frozenset(["ngrams", "lstm", "cnn_lstm", "svm", "mlp"])
-    }
+    assert min(len(each.members) for each in usual) == 1
+    assert max(len(each.members) for each in usual) == len(every[0].members)
+    assert all(
+        each.members.keys() >= {"ngrams", "lstm", "cnn_lstm", "svm", "mlp", "encoder"}
+        for each in every
+    )
 
 
 def test_every_member_but_the_svm_reads_the_context():
@@ -102,7 +116,7 @@ def test_every_member_but_the_svm_reads_the_context():
 def test_serving_imports_nothing_heavy():
     script = (
         "import sys; from deadpan.models.sarcasm import load_model;"
-        "from deadpan.records import Exchange;"
+        "from deadpan.records import SOURCES, Exchange;"
         "load_model().judge([Exchange('Lovely.')], every_member=True);"
         "sys.exit(' '.join({'torch', 'spacy', 'sklearn', 'scipy'} & set(sys.modules)) or 0)"
     )
