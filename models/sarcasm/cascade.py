@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
     scores: Floats
     #: Each member's log-odds, and NaN for the posts that it did not read.
     logits: dict[str, Floats]
-    #: The logits of sentiment from the last stage to read each post, if the model learned them.
+    #: The logits of sentiment, if the model learned them. A stage is averaged with those before.
     sentiment: Floats | None
 
 
@@ -65,7 +65,8 @@ class Cascade:
                 unsettled[rows]
             ]
             if sentiment is not None and opinions.sentiment is not None:
-                sentiment[unsettled] = opinions.sentiment[unsettled[rows]]
+                both = sentiment[unsettled], opinions.sentiment[unsettled[rows]]
+                sentiment[unsettled] = np.mean(both, axis=0)
         if manifest.reply_damping:
             scores = format1.damped(scores, batch, manifest.reply_damping)
         if self._adapter:
