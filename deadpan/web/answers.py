@@ -12,7 +12,7 @@ from deadpan.analysis.samples import Labeller
 from deadpan.analysis.scope import FACETS, GROUPINGS, Scope
 from deadpan.analysis.tables import Answer
 from deadpan.errors import DeadpanError
-from deadpan.store import Store
+from deadpan.store import Store, feedback
 from deadpan.web.pages import Pages
 
 Query = Mapping[str, str]
@@ -94,9 +94,13 @@ class Answers:
         if not 0 < len(name.strip()) <= _LONGEST_NAME:
             raise DeadpanError(f"A labeller needs a name, of up to {_LONGEST_NAME} characters.")
         with questions.writable(self._pages.path()) as store:
-            if all(item != each.item for each in samples.load(store, number).items):
+            items = [each for each in samples.load(store, number).items if each.item == item]
+            if not items:
                 raise DeadpanError(f"That post is not in sample {number}.")
             samples.add_labels(store, number, {Labeller(name.strip(), "page"): {item: sarcastic}})
+            # A sample describes one database and goes with it. As a mark, the label outlives both.
+            if sarcastic is not None and (passage := samples.passages(store, items).get(item)):
+                feedback.mark(store, (passage.verdict.source, passage.verdict.id), sarcastic)
 
 
 def for_report(store: Store, scope: Scope, scored: int, sample: int | None) -> dict[str, Answer]:

@@ -1,9 +1,13 @@
 import json
 import re
+import shutil
 
 import pytest
 
 import deadpan
+from deadpan.analysis import samples
+from deadpan.store import Store
+from deadpan.store.labels import copy_path
 from deadpan.web.overview import overview
 from deadpan.web.periods import Window
 from deadpan.web.queries import Queries
@@ -65,6 +69,17 @@ def test_each_question_has_a_page_and_downloads(store, start):
         == 400
     )
     assert ask(f"{start(token='t' * 16)}/sample.csv").status == 401
+
+
+def test_a_label_given_on_the_sample_screen_outlives_the_database(store, start, tmp_path):
+    store.add(stream(60))
+    deadpan.sample(store.path, 40, output=tmp_path / "s.csv")
+    item = samples.load(store, 1).items[0]
+    label = {"sample": 1, "item": item.item, "name": "Ana", "sarcastic": True}
+    assert ask(f"{start()}/label", label).status == 204
+    shutil.copy(copy_path(store.path), copy_path(tmp_path / "new.db"))
+    with Store.open(tmp_path / "new.db") as new:
+        assert [(each.id, each.sarcastic) for each in new.labels.all()] == [(item.id, True)]
 
 
 @pytest.mark.browser
