@@ -28,7 +28,7 @@ EXAMPLES = split(
 )
 
 
-def test_the_default_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_path, caplog):
+def test_the_full_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_path, caplog):
     graded = [
         row
         | {"grade": 3 * (row["label"] == "SARCASM"), "thread_id": str(number)}
@@ -40,7 +40,7 @@ def test_the_default_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_p
     (tmp_path / "stream.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, stream)).encode()))
     tiny = f'name = "{encoder}"\nlearning_rate = 0.005\nbatch_size = 16\n'
     (tmp_path / "recipe.toml").write_text(
-        'extends = "default"\nexclude = []\ndata = [\n'
+        'extends = "full"\nexclude = []\ndata = [\n'
         '{name = "graded", files = ["graded.jsonl"], hold_out = 0.3, labels = "marker"},\n'
         '{name = "stream", files = ["stream.gz"], kind = "archive"}]\n'
         f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\ndropout = 0\n"
