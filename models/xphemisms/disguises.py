@@ -9,9 +9,14 @@ from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
+from deadpan.models.text.vectors import load_vectors
+
 #: A longer run of characters without a space is an address or code, not a word.
 _LONGEST_RUN = 200
 _LONGEST_WORD = 48
+#: The lexicon's words are stretched more than others, so another must be this many times commoner.
+_COMMONER = 100
+_STRETCHED_RUN = re.compile(r"([a-z])\1\1+")
 
 # Searched apart, since a pattern that starts with a set of characters skips ordinary text fast.
 _STAND_IN = re.compile(r"[0-9$!@|+*](?:(?<=[A-Za-z][0-9$*])|(?=[A-Za-z]))")
@@ -123,7 +128,8 @@ class Unmasker:
             known = self._by_length.get((shape[0], len(word)), ())
             return next((one for one in known if all(map(_may_hide, word, one))), None)
         known = self._by_outline.get(_outline(word), ())
-        return max((one for one in known if _stretches(word, one)), key=len, default=None)
+        plain = max((one for one in known if _stretches(word, one)), key=len, default=None)
+        return plain and _commonest(plain, _STRETCHED_RUN.sub(r"\1", word))
 
 
 def _suspect_words(text: str) -> Iterator[re.Match[str]]:
@@ -169,6 +175,15 @@ def _may_hide(written: str, letter: str) -> bool:
     if written.isalpha():
         return written == letter
     return written in ("*", letter) or written.translate(_LEET) == letter.translate(_LEET)
+
+
+def _commonest(listed: str, everyday: str) -> str:
+    """Of two words that stretch alike, the likelier: "looooot" is "lot", and not "loot"."""
+    vectors = load_vectors()
+    ours, theirs = (
+        vectors.frequencies.take(vectors.known([one])).sum() for one in (listed, everyday)
+    )
+    return everyday if ours and theirs > _COMMONER * ours else listed
 
 
 def _stretches(word: str, plain: str) -> bool:

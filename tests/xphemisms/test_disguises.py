@@ -59,6 +59,11 @@ def test_stars_are_not_taken_for_a_slur_where_an_oath_fits():
     assert UNMASKER.read("Oh d***, go to h***").text == "Oh damn, go to hell"
 
 
+def test_a_stretched_everyday_word_is_not_taken_for_a_rare_listed_one():
+    text = "A looooot of weeeeed, buttttt my asssss hurts"
+    assert UNMASKER.read(text).text == "A lot of weed, but my ass hurts"
+
+
 def test_a_listed_spelling_is_no_disguise():
     tagger = Tagger(Lexicon([Entry("d1e", "games", "lose", 4), Entry("die", "death", "die", 3)]))
     assert [tag.topic for tag in tagger.tag(["I will d1e"])[0]] == ["games"]
