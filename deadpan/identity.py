@@ -31,12 +31,12 @@ _ID_SHAPES = {
 
 def reveals_author(post_id: str) -> bool:
     """Whether an id must itself be hidden once its post is erased."""
-    return post_id.startswith(_REVEALING)
+    return "://" in post_id and post_id.startswith(_REVEALING)
 
 
 def post_name(post_id: str) -> str:
     """The id itself, or a digest of one that reveals its author. A name is its own name."""
-    if not post_id.startswith(_REVEALING):
+    if "://" not in post_id or not reveals_author(post_id):  # The first test is only quicker.
         return post_id
     return _HIDDEN + hashlib.blake2b(post_id.encode(), digest_size=10).hexdigest()
 
@@ -127,6 +127,8 @@ def blanked(verdict: Verdict) -> Verdict:
 def with_ids_hidden(verdict: Verdict, is_removed: Callable[[str, str], bool]) -> Verdict:
     """A verdict that does not reveal who wrote the removed posts above it."""
     held = [verdict.thread_id, *verdict.context.ids]
+    if "://" not in "".join(held):
+        return verdict
     thread_id, *ids = hidden = [
         post_name(each) if reveals_author(each) and is_removed(verdict.source, each) else each
         for each in held

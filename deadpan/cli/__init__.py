@@ -77,5 +77,5 @@ def main() -> None:
         for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
             os.environ.setdefault(variable, "1")
     # A batch makes many short-lived objects and few cycles, so frequent collections find nothing.
-    gc.set_threshold(20_000)
+    gc.set_threshold(100_000)
     cli(prog_name="deadpan")

@@ -111,8 +111,7 @@ class Addition:
         self, verdicts: dict[PostKey, Verdict], references: Sequence[References]
     ) -> Gone:
         """Erase what earlier removals take of this batch. Returns the removals that bear on it."""
-        dates = {key: _seconds(each.created_at) for key, each in verdicts.items() if references}
-        self.erasure.hold([copy for each in references for copy in _copies(each, dates)])
+        self.erasure.hold([copy for each in references for copy in _copies(each, verdicts)])
         self.erasure.remove(dict.fromkeys((r.source, r.id) for r in references if r.erased))
 
         names = {name for _, name in verdicts}
@@ -222,14 +221,16 @@ def delete(connection: Connection, seqs: str) -> int:
     return connection.execute(f"DELETE FROM verdicts WHERE seq {AMONG}", (seqs,)).rowcount
 
 
-def _copies(references: References, dates: dict[PostKey, float | None]) -> list[Copy]:
+def _copies(references: References, verdicts: dict[PostKey, Verdict]) -> list[Copy]:
     source, own = references.source, references.id
     copies = same_post(source, (own, *references.aliases))
     if references.repost_of is not None:
         copies.append(Copy(references.repost_of, source, own))
     if references.repost_author is not None:
         author = author_name(references.repost_author)
-        copies.append(Copy(author, source, own, created=dates.get((source, own))))
+        verdict = verdicts.get((source, own))
+        created = _seconds(verdict.created_at) if verdict else None
+        copies.append(Copy(author, source, own, created=created))
     for turn in references.turns:
         name, *accounts = names_in(turn.id)
         authors = [author_name(turn.author)] if turn.author else accounts

@@ -7,7 +7,7 @@ leave the index at once, and `purge` then overwrites the segments that held them
 """
 
 import zlib
-from functools import lru_cache
+from collections.abc import Iterable
 from sqlite3 import Connection
 
 import msgspec
@@ -77,10 +77,14 @@ def expression(query: Query) -> str | None:
     return spelt if isinstance(spelt, str) else None
 
 
-@lru_cache(1 << 16)
 def digest(word: str) -> str:
-    """Part of the stored format. It is all digits, so nothing typed is ever FTS5's syntax."""
-    return str(zlib.crc32(word.encode()) % _DIGESTS)
+    """It is all digits, so nothing typed is ever FTS5's syntax."""
+    return str(_digests([word])[0])
+
+
+def _digests(words: Iterable[str]) -> list[int]:
+    """Part of the stored format."""
+    return [checksum % _DIGESTS for checksum in map(zlib.crc32, map(str.encode, words))]
 
 
 def _texts(connection: Connection, which: str, parameter: object) -> list[tuple[int, str]]:
@@ -94,9 +98,8 @@ def _texts(connection: Connection, which: str, parameter: object) -> list[tuple[
 
 
 def _write(connection: Connection, command: str | None, texts: list[tuple[int, str]]) -> None:
-    entries = {
-        seq: " ".join(map(digest, set(tokens_of(fold(text))))) for seq, text in sorted(texts)
-    }
+    # Each value is a JSON list, whose brackets and commas FTS5 takes for spaces.
+    entries = {seq: as_json(_digests(tokens_of(fold(text)))) for seq, text in sorted(texts)}
     connection.execute(
         "INSERT INTO search (search, rowid, digests)"
         " SELECT ?, CAST(key AS INTEGER), value FROM json_each(?)",

@@ -10,17 +10,18 @@ _IGNORED = re.compile("[\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff
 #: They would be decomposed into letters, and join the word before them.
 _SIGNS = re.compile("[™℠]")
 _WORD = re.compile(r"\w+")
-_TOKEN = re.compile(r"\w+|[^\s\x00-\x7f]")
+_TOKEN = re.compile(r" ?(\w+|[^\s\x00-\x7f])")
 #: For ASCII, splitting with this gives the same in a third of the time.
-_SPACED = {code: code if _WORD.match(chr(code)) else ord(" ") for code in range(128)}
+_SPACED = bytes(code if _WORD.match(chr(code)) else ord(" ") for code in range(256))
 
 
 def fold(text: str) -> str:
     """A text without its case, accents and typography."""
-    if text.isascii():
+    # Most text beyond ASCII has no more than a curly apostrophe.
+    if (text := text.replace("’", "'")).isascii():
         return text.lower()
     plain = unicodedata.normalize("NFKD", _SIGNS.sub(" ", text)).casefold()
-    plain = _IGNORED.sub("", plain).replace("’", "'").replace("ʼ", "'")
+    plain = _IGNORED.sub("", plain).replace("ʼ", "'")
     return _UNSPACED.sub(lambda letter: f" {letter[0]} ", plain)
 
 
@@ -31,4 +32,6 @@ def words_of(folded: str) -> list[str]:
 
 def tokens_of(folded: str) -> list[str]:
     """What an index holds of a text: its words, and its signs beyond ASCII, such as emoji."""
-    return folded.translate(_SPACED).split() if folded.isascii() else _TOKEN.findall(folded)
+    if folded.isascii():
+        return folded.encode().translate(_SPACED).decode().split()
+    return _TOKEN.findall(folded)

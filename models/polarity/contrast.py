@@ -1,7 +1,10 @@
 """Literal polarity, divergence and dimorphism of one text."""
 
 import math
-from typing import NamedTuple
+from functools import lru_cache
+from itertools import compress, count
+
+from msgspec import Struct
 
 from deadpan.models.polarity.lexicon import Role, Valences
 from deadpan.records import Polarity
@@ -28,9 +31,10 @@ CONCESSIONS = frozenset(["but", "though", "although", "however", "despite", "exc
 #: Tokens between an evaluation and what it can be about.
 _FARTHEST = 12
 _GRAMMAR = NEGATIONS | _PAUSES | CONCESSIONS
+_NEUTRAL = Polarity(0.0, 0.0, 0.0, 0.0)
 
 
-class Cue(NamedTuple):
+class Cue(Struct, frozen=True, gc=False):
     """A valenced term as it was read: a negation has already turned its strength."""
 
     text: str
@@ -41,7 +45,7 @@ class Cue(NamedTuple):
     position: int
 
 
-class Contrast(NamedTuple):
+class Contrast(Struct, frozen=True, gc=False):
     """A text's polarity, and the evidence."""
 
     polarity: Polarity
@@ -71,12 +75,13 @@ def read_contrast(prepared: str, lexicon: Valences) -> Contrast:
     praise is reversed, since a complaint about something pleasant is nearly always meant.
     """
     tokens = prepared.lower().split()
-    cues = _cues(tokens, lexicon)
+    if not (cues := _cues(tokens, lexicon)):
+        return Contrast(_NEUTRAL, cues, None, len(tokens))
     rated = [0.0, *[cue.strength for cue in cues if cue.role != "situation"]]
     positive, negative = max(rated), min(rated)
     literal = intended = (positive + negative) / MAX_STRENGTH
     dimorphism, sides = 0.0, None
-    for evaluation in (cue for cue in cues if cue.role == "evaluative"):
+    for evaluation in [cue for cue in cues if cue.role == "evaluative"]:
         for situation in cues:
             if (
                 evaluation.strength * situation.strength < 0
@@ -89,17 +94,25 @@ def read_contrast(prepared: str, lexicon: Valences) -> Contrast:
     divergence = max(dimorphism, positive - negative if positive and negative else 0.0)
     if sides and sides[0].strength > 0:
         intended = -abs(literal) or sides[1].strength / MAX_STRENGTH
-    values = (round(value, 3) + 0.0 for value in (literal, divergence, dimorphism, intended))
+    measures = literal, divergence, dimorphism, intended
+    values = [(value and round(value, 3)) + 0.0 for value in measures]
     return Contrast(Polarity(*values), cues, sides, len(tokens))
+
+
+@lru_cache(maxsize=4)
+def _telling(lexicon: Valences) -> frozenset[str]:
+    """The tokens that `_cues` does anything with."""
+    return _GRAMMAR.union(lexicon.terms, lexicon.pair_openers)
 
 
 def _cues(tokens: list[str], lexicon: Valences) -> list[Cue]:
     terms, openers = lexicon.terms, lexicon.pair_openers
     cues = []
     clause, negation, resume = 0, None, 0
-    for at, token in enumerate(tokens):
+    for at in compress(count(), map(_telling(lexicon).__contains__, tokens)):
         if at < resume:
             continue
+        token = tokens[at]
         if token in openers and (pair := " ".join(tokens[at : at + 2])) in terms:
             token, resume = pair, at + 2
         elif token in _GRAMMAR:

@@ -52,8 +52,11 @@ class FirstStage:
         sums = np.zeros((3, batch.size, table.shape[1]))
         for salt, view in enumerate(views(batch)):
             rows, buckets, values = featurise(view, salt, bits)
-            starts = np.flatnonzero(np.diff(rows, prepend=-1))
-            vectors = table.take(buckets, axis=0) * values.astype(np.float32)[:, None]
-            sums[salt, rows[starts]] = np.add.reduceat(vectors, starts)
+            edges = rows.searchsorted(np.arange(batch.size + 1))
+            filled = np.flatnonzero(np.diff(edges))
+            # A row for each of the table's few columns, since NumPy is quick only along long rows.
+            vectors = table.take(buckets, axis=0).T.astype(np.float32, order="C")
+            vectors *= values.astype(np.float32)
+            sums[salt, filled] = np.add.reduceat(vectors, edges[filled], axis=1).T
         states = np.maximum(np.hstack([*sums, lengths(batch)]) @ hidden + hidden_biases, 0)
         return batch.placed(self._by_source), Opinions.of(NAME, states @ outputs + output_biases)

@@ -6,6 +6,7 @@ loop. A span's hash does not depend on where it lies, and so not on its batch.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -17,6 +18,8 @@ from deadpan.models.sarcasm.batch import Floats, Integers
 _BASE = 0x9E3779B97F4A7C15
 _INVERSE = pow(_BASE, -1, 2**64)
 _MIXER = np.uint64(0xD6E8FEB86659FD93)
+#: Enough for the bytes of a usual batch.
+_POWERS_KEPT = 1 << 17
 
 
 class View(NamedTuple):
@@ -39,31 +42,46 @@ def featurise(view: View, salt: int, bits: int) -> Features:
     """Damped term frequencies in 2 ** bits buckets."""
     encoded = [f" {text} ".encode() if text else b"" for text in view.texts]
     data = np.frombuffer(b"".join(encoded), np.uint8)
-    row_at = np.repeat(np.arange(len(encoded)), [len(text) for text in encoded])
+    # The keys of a usual batch fit in 32 bits, which are sorted in half the time.
+    kind = np.uint32 if len(encoded) << bits < 2**32 else np.int64
+    row_at = np.repeat((np.arange(len(encoded)) << bits).astype(kind), list(map(len, encoded)))
+    powers, shift = _powers(len(data))
     prefix = np.zeros(len(data) + 1, np.uint64)
-    np.cumsum(data * np.full(len(data), _BASE, np.uint64).cumprod(), out=prefix[1:])
-    shift = np.full(len(data), _INVERSE, np.uint64).cumprod()
+    np.cumsum(data * powers, out=prefix[1:])
     if view.words:
         spaces = np.flatnonzero(data == ord(" "))
         before, after, shift, row_at = (
-            prefix[spaces],
-            prefix[spaces + 1],
-            shift[spaces],
-            row_at[spaces],
+            column.take(spaces) for column in (prefix, prefix[1:], shift, row_at)
         )
     else:
         before, after = prefix[:-1], prefix[1:]
-    keys = []
+    found = []
     for size in view.sizes:
         reach = size if view.words else size - 1
         count = max(0, len(row_at) - reach)
-        hashes = (after[reach:] - before[:count]) * shift[:count] + np.uint64(salt)
+        hashes = after[reach:] - before[:count]
+        hashes *= shift[:count]
+        hashes += np.uint64(salt)
         hashes ^= hashes >> np.uint64(32)
-        buckets = (hashes * _MIXER >> np.uint64(64 - bits)).view(np.int64)
-        keys.append((row_at[:count] << bits | buckets)[row_at[:count] == row_at[reach:]])
-    distinct, counts = np.unique(np.concatenate(keys), return_counts=True)
-    rows, buckets = distinct >> bits, distinct & (2**bits - 1)
-    return Features(rows, buckets, np.sqrt(counts / np.bincount(rows, counts)[rows]))
+        hashes *= _MIXER
+        hashes >>= np.uint64(64 - bits)
+        keys = hashes.astype(kind) | row_at[:count]
+        found.append(keys[row_at[:count] == row_at[reach:]] if reach else keys)
+    distinct, counts = np.unique(np.concatenate(found), return_counts=True)
+    rows, buckets = (distinct >> bits).astype(np.int64), (distinct & 2**bits - 1).astype(np.int64)
+    return Features(rows, buckets, np.sqrt(counts / np.bincount(rows, counts).take(rows)))
+
+
+def _powers(count: int) -> Integers:
+    """Two rows: the first powers of the base, and of its inverse."""
+    return _kept_powers(_POWERS_KEPT)[:, :count] if count <= _POWERS_KEPT else _new_powers(count)
+
+
+def _new_powers(count: int) -> Integers:
+    return np.array([[_BASE], [_INVERSE]], np.uint64).repeat(count, axis=1).cumprod(axis=1)
+
+
+_kept_powers = cache(_new_powers)
 
 
 class LinearModel(NamedTuple):

@@ -15,8 +15,10 @@ _LINKS_AND_HANDLES = re.compile(
     r"|(?<![\w.-])(?:[a-z0-9-]++\.)++(?:[a-z]{2,}+/\S*|(?:com|org|net|io|dev|app|social|uk)\b)"
 )
 _MAYBE_LINK = re.compile(r"@|://|!\[|\.[a-z]")
+_OPENS_WITH_WORD = re.compile(r"(?:@\w++ )*+[A-Za-z]++[ ,']")
 _TAGS = re.compile(r"#\w+|<URL>")
-_WORD = re.compile(r"[^\W\d_]+(?:['’][^\W\d_]+)?")
+# The leading space and the first branch change no result. They spare most words the slower tests.
+_WORD = re.compile(r" ?([a-z]++(?= )|[^\W\d_]+(?:['’][^\W\d_]+)?)")
 _NOT_LATIN = re.compile("[^\x00-\u036f\u1e00-\u1eff’]")
 #: A post's opening is enough to tell its language, and bounds the cost.
 _SAMPLE = 600
@@ -33,17 +35,19 @@ _ENGLISH = frozenset(
 
 def is_wordless(text: str) -> bool:
     """True when nothing is left once links and handles are taken out."""
-    return not _without_links(text).strip()
+    return not (_OPENS_WITH_WORD.match(text) or _without_links(text).strip())
 
 
 def is_english(text: str, hint: str | None = None) -> bool:
     """True unless the text is plainly in another language. `hint` is the platform's guess."""
-    sample = _TAGS.sub(" ", _without_links(text[:_SAMPLE]))
+    sample = _without_links(text[:_SAMPLE])
+    if "#" in sample or "<" in sample:
+        sample = _TAGS.sub(" ", sample)
     if not sample.isascii():
         # Turns the ornamental alphabets of display fonts back into plain letters.
         sample = unicodedata.normalize("NFKC", sample)
     words = _WORD.findall(sample.lower())
-    if sum(word in _ENGLISH for word in words) * 8 >= len(words):
+    if sum(map(_ENGLISH.__contains__, words)) * 8 >= len(words):
         return True
     letters = " ".join(words)
     if _in_another_script(letters):

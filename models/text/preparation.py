@@ -22,8 +22,11 @@ _LINK = re.compile(
     r"|\b(?:www\.\w|pic\.twitter\.com/|t\.co/)\S*",
     re.IGNORECASE,
 )
+_MAYBE_LINK = re.compile(r"[:(.<](?:(?<=:)//|(?<=\]\()|(?<=<)URL>|(?<=www\.)|com?/)", re.IGNORECASE)
 _ANCHOR = re.compile(r"\[([^\[\]]{0,300})(?=\]\()")
-_HANDLE = re.compile(r"(?:\bRT\s{1,3}|^\.)?(?<!\w)(?:@\w+(?:[@.][\w-]+)*|/?u/[\w-]+)(?::(?=\s))?")
+_HANDLE = re.compile(
+    r"(?=[R.@/u])(?:\bRT\s{1,3}|^\.)?(?<!\w)(?:@\w+(?:[@.][\w-]+)*|/?u/[\w-]+)(?::(?=\s))?"
+)
 _MARKER = re.compile(
     r"[(\[<*^]{0,4}"
     r"(?:(?<![\w/])[/\\]s(?:arc(?:asm)?)?(?![\w/-]|[.'’]\w)|#sarcas(?:m|tic|tictweet)\b)"
@@ -33,19 +36,23 @@ _MARKER = re.compile(
 _MAYBE_MARKER = re.compile(r"[/\\#][sS]")
 _HASHTAG = re.compile(r"#\w+")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])|_")
-_REPEAT = re.compile(r"(\S)\1{3,}")
-_TOKEN = re.compile(r"[^\W_]{1,30}|\S")
-_CONTRACTION = re.compile(r"(?<=\w)(?: (n))? ' (s|t|re|ve|ll|d|m)\b", re.IGNORECASE)
+_REPEAT = re.compile(r"(\S)\1\1\1+")
+# The leading space and the first branch change no result. They spare most words the slower tests.
+_TOKEN = re.compile(r" ?([A-Za-z]{1,30}+(?= )|[^\W_]{1,30}|\S)")
+# These two open with plain characters, which the engine finds fast, and only then look behind.
+_CONTRACTION = re.compile(r" ' (?<=\w ' )(?=(?:s|t|re|ve|ll|d|m)\b)", re.IGNORECASE)
+_SPLIT_NOT = re.compile(r" (?<=\w )(?=[nN]')")
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 _INVISIBLE = re.compile(
     "[\x80-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufe00-\ufe0f\ufeff\ufffd"
     "\U0001f3fb-\U0001f3ff]"
 )
-_PLAIN_PUNCTUATION = str.maketrans(
+_PLAIN_PUNCTUATION = (
     dict.fromkeys("\u2018\u2019\u201a\u02bc\xb4", "'")
     | dict.fromkeys("\u201c\u201d\u201e", '"')
     | dict.fromkeys("\u2010\u2011\u2013\u2014", "-")
 )
+_TYPOGRAPHY = re.compile(f"[{''.join(_PLAIN_PUNCTUATION)}]")
 _SPELT_OUT = re.compile(r"\b[A-Z]{2,}\b|[^\x00-\u2000]")
 _ENCLOSED = re.compile(r'(["*]) (.*?) \1')
 _LOOSE_SPACE = re.compile(r" (?=[,.!?;:)%])|(?<=[(#$]) ")
@@ -80,15 +87,18 @@ def prepare(text: str) -> str:
         text = " ".join(text.split())
         text = text[:_HEAD_CHARACTERS] + text[_HEAD_CHARACTERS:][-_TAIL_CHARACTERS:]
     if not text.isascii():
-        text = _INVISIBLE.sub("", text).translate(_PLAIN_PUNCTUATION)
-        text = unicodedata.normalize("NFKC", text)
+        text = _TYPOGRAPHY.sub(lambda mark: _PLAIN_PUNCTUATION[mark[0]], text)
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", text))
     if not text.isprintable():
         text = _CONTROLS.sub(" ", text)
     if "#" in text:
         text = _HASHTAG.sub(lambda tag: _WORD_BOUNDARY.sub(" ", tag[0]), text)
-    text = " ".join(_TOKEN.findall(_REPEAT.sub(r"\1\1\1", text)))
+    text = " ".join(_TOKEN.findall(_REPEAT.sub(lambda run: run[0][:3], text)))
     if "'" in text:
-        text = _CONTRACTION.sub(r"\1'\2", text)
+        text = _CONTRACTION.sub("'", text)
+        if " n'" in text or " N'" in text:
+            text = _SPLIT_NOT.sub("", text)
     if text.count(" ") >= HEAD_TOKENS + TAIL_TOKENS:
         tokens = text.split(" ")
         text = " ".join(tokens[:HEAD_TOKENS] + tokens[-TAIL_TOKENS:])
@@ -151,6 +161,6 @@ def _own_words(text: str) -> str:
 def _without_links(text: str) -> str:
     if "](" in text:
         text = _ANCHOR.sub(r"\1", text)
-    if "/" in text or "<" in text or "www." in text:
+    if ("/" in text or "<" in text or "www." in text) and _MAYBE_LINK.search(text):
         text = _LINK.sub(" ", text)
     return text

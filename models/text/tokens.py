@@ -5,11 +5,13 @@ from functools import cached_property
 
 # Links, addresses and handles are one token, so no phrase is found inside them. Hyphens and
 # Markdown emphasis are no token at all: "well-off", "well off" and "*well* off" are the same.
+# The leading space and the first branch change no result. They spare most words the other tests.
 _TOKEN = re.compile(
-    r"(?:https?://|www\.)[^\s)\]]+|@\w+|[ru]/\w+"
+    r" ?([a-z]++(?= )|(?:https?://|www\.)[^\s)\]]+|@\w+|[ru]/\w+"
     r"|[^\W_]+(?:(?:'|\*{1,3}|\.(?=(?:com|org|net)\b))[^\W_]+)*"
-    r"|(?<=\s)-+(?=\s)|--+|[^\s*_~#\-\u2010\u2011\u200b\ufe0f]|\n"
+    r"|(?<=\s)-+(?=\s)|--+|[^\s*_~#\-\u2010\u2011\u200b\ufe0f]|\n)"
 )
+_CAPITAL = re.compile(r"[^\x00-@\[-\x7f]")
 _HASHTAG_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 
 
@@ -43,18 +45,33 @@ class Tokens:
         """Whether a word is written as a name is, somewhere other than a sentence's start."""
         if not 0 < index < len(self.words) or self.words[index - 1] in '.!?\n":':
             return False
+        if self.words[index][:2] not in self._capitals:
+            return False
         start, end = self._spans[index]
         return end - start > 1 and self.text[start].isupper() and self.text[start + 1].islower()
 
     @cached_property
+    def _capitals(self) -> set[str]:
+        """How the words begin that may have a capital. It costs far less than `_spans`."""
+        return {
+            self._folded[at : at + 2] for at in map(re.Match.start, _CAPITAL.finditer(self.text))
+        }
+
+    @cached_property
     def _spans(self) -> list[tuple[int, int]]:
-        spans = [token.span() for token in _TOKEN.finditer(self._folded)]
+        spans = [token.span(1) for token in _TOKEN.finditer(self._folded)]
         if "#" not in self.text:
             return spans
-        return [part for span in spans for part in self._split_hashtag(*span)]
+        parts = []
+        for start, end in spans:
+            if start and self.text[start - 1] == "#":
+                parts += self._split_hashtag(start, end)
+            else:
+                parts.append((start, end))
+        return parts
 
     def _split_hashtag(self, start: int, end: int) -> list[tuple[int, int]]:
-        if start and self.text[start - 1] == "#" and self.text[start:end].isascii():
+        if self.text[start:end].isascii():
             parts = [word.span() for word in _HASHTAG_WORD.finditer(self.text, start, end)]
             return parts or [(start, end)]
         return [(start, end)]

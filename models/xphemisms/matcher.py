@@ -1,7 +1,7 @@
 """Finds every wording of every entry in one pass over a text, with a trie of words."""
 
 from collections.abc import Iterable, Iterator
-from itertools import product
+from itertools import compress, count, product
 from typing import NamedTuple
 
 from deadpan.models.text.inflection import noun_forms, verb_forms
@@ -11,6 +11,8 @@ from deadpan.models.xphemisms import word_classes as classes
 from deadpan.models.xphemisms.entry import SLOTS, Entry
 
 _MAX_OBJECT_WORDS = 4
+#: A first word, the longest object, and the word after it.
+_REACH = _MAX_OBJECT_WORDS + 2
 # Euphemisms attract them, often around one word only: '"enhanced" interrogation'.
 _SCARE_QUOTES = frozenset('"“”')
 _NOT_IN_OBJECT = classes.PREPOSITIONS - {"of"} | classes.CONJUNCTIONS | classes.BE
@@ -47,16 +49,17 @@ class Matcher:
     """The cost of `find` grows with the text, and not with the number of entries."""
 
     def __init__(self, entries: Iterable[Entry]) -> None:
-        self._root = _Node()
+        root = _Node()
         self._ranks: dict[str, int] = {}
         for entry in entries:
             for wording in _wordings(entry):
-                node = self._root
+                node = root
                 rank = (len(wording) > 1) + (entry.kind != "dysphemism")
                 for word in wording:
                     node = node.child(word)
                     self._ranks[word] = min(rank, self._ranks.get(word, rank))
                 node.entries += (entry,)
+        self._openings = {word: _opening(node) for word, node in root.words.items()}
 
     def words(self) -> list[str]:
         """Every word of a wording, the likeliest to be disguised first: lone, harsh and common."""
@@ -66,11 +69,28 @@ class Matcher:
     def find(self, tokens: Tokens) -> list[Match]:
         """All matches in order of their first word, overlapping ones included."""
         matches: list[Match] = []
-        starts = self._root.words
-        for first, word in enumerate(tokens.words):
-            if word in starts:
-                _walk(starts[word], tokens, first, first + 1, matches)
+        words, openings = [*tokens.words, ""], self._openings
+        for first in compress(count(), map(openings.__contains__, words)):
+            node, is_enough, seconds, beyond_slot = openings[words[first]]
+            if (
+                is_enough
+                or words[first + 1] in seconds
+                or (beyond_slot and not beyond_slot.isdisjoint(words[first + 2 : first + _REACH]))
+            ):
+                _walk(node, tokens, first, first + 1, matches)
         return list(dict.fromkeys(matches)) if len(matches) > 1 else matches
+
+
+def _opening(node: _Node) -> tuple[_Node, bool, frozenset[str], frozenset[str]]:
+    """A first word's node, and what must follow it for a walk to be worth its cost.
+
+    That is nothing more, or one of these second words, or one of these words after a slot. A third
+    of all words could begin a phrase, and few of them go on to.
+    """
+    slots = [child for _, child in node.slots]
+    is_enough = bool(node.entries) or any(child.entries or child.slots for child in slots)
+    beyond_slot = frozenset(word for child in slots for word in child.words)
+    return node, is_enough, _SCARE_QUOTES.union(node.words), beyond_slot
 
 
 def _walk(node: _Node, tokens: Tokens, first: int, position: int, matches: list[Match]) -> None:

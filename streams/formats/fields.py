@@ -107,10 +107,10 @@ def id_of(value: Any, record: Record) -> str | None:
     """
     if value is None:
         return None
-    if isinstance(value, float):
-        value = repr(value)
-    elif isinstance(value, (dict, list, bool)):
-        raise UnreadableError("an id is neither a string nor a number")
+    if not isinstance(value, str):
+        if isinstance(value, (dict, list, bool)):
+            raise UnreadableError("an id is neither a string nor a number")
+        value = repr(value) if isinstance(value, float) else value
     name = name_of(value)
     if name is None or name in BLANKS:
         return None
@@ -170,6 +170,8 @@ def label_of(value: Any) -> bool | None:
     """Whether a label says sarcastic. None for labels of other things, such as `negative`."""
     if value is None:
         return None
+    if isinstance(value, str) and value in _LABELS:
+        return _LABELS[value]
     with suppress(ValueError, TypeError, OverflowError):
         return {0.0: False, 1.0: True}.get(float(value))
     return _LABELS.get(re.sub(r"[\s_-]", "", str(value).lower()))

@@ -9,7 +9,9 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
+
+from msgspec import Struct
 
 from deadpan.streams.formats.feed import Feed
 from deadpan.streams.formats.limits import (
@@ -47,7 +49,7 @@ _PART_KEY = re.compile(
 _FIRST_KEY = re.compile(rb'\{\s*"[^"\n]{0,80}"')
 
 
-class Frame(NamedTuple):
+class Frame(Struct, gc=False):
     """One JSON object and its line, or else the bytes that are not one and why."""
 
     line: int
@@ -83,11 +85,13 @@ class JsonFrames:
         feed = self._feed
         end = feed.data.find(b"\n") + 1 if feed.live else feed.line_end(0, 8 * 2**20)
         if end > 2:
-            with suppress(UnreadableError):
-                raw = bytes(feed.data[:end]).rstrip()
+            raw = bytes(feed.data[:end]).rstrip()
+            try:
                 frame = Frame(feed.line, raw, parse_json(raw))
-                feed.take(end)
-                return frame
+            except UnreadableError:
+                return None
+            feed.take(end)
+            return frame
         return None
 
     def _pass_over(self, size: int) -> None:
