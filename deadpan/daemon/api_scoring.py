@@ -13,15 +13,20 @@ from deadpan.web.api_shapes import PostToScore
 
 #: The stream waits for the model no longer than one such step takes.
 _POSTS_A_STEP, _BYTES_A_STEP = 32, 16_000
+#: While the stream has nothing to score, steps are this many times as large, which is quicker.
+_WHEN_IDLE = 6
 
 
 def score(posts: Sequence[PostToScore], judge: Judge, tracks: Tracks) -> Iterator[list[Verdict]]:
     """Every post gets a verdict, whether or not it matches a track."""
     step: list[Conversation] = []
+    size = 0
     for number, post in enumerate(posts, 1):
         conversation = conversation_of(post.text, post.context or (), post.source, number - 1)
         step.append(replace(conversation, tracks=tuple(tracks.of(conversation.post))))
-        full = len(step) == _POSTS_A_STEP or sum(map(conversation_bytes, step)) >= _BYTES_A_STEP
+        size += conversation_bytes(conversation)
+        times = 1 if judge.is_wanted else _WHEN_IDLE
+        full = len(step) >= times * _POSTS_A_STEP or size >= times * _BYTES_A_STEP
         if full or number == len(posts):
             yield judge.judge_aside(step)
-            step = []
+            step, size = [], 0

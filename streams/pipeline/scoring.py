@@ -52,6 +52,11 @@ class Judge:
         since = self._since
         return 0.0 if since is None else time.monotonic() - since
 
+    @property
+    def is_wanted(self) -> bool:
+        """Whether the stream has work, or had some a moment ago."""
+        return time.monotonic() < self._wanted_until
+
     def close(self) -> None:
         """Close the note of what is in hand."""
         os.close(self._file)
@@ -72,8 +77,8 @@ class Judge:
         with self._model:
             began = time.monotonic()
             verdicts = self.engine.judge(conversations)
-        if (ended := time.monotonic()) < self._wanted_until:
-            time.sleep(_REST * (ended - began))
+        if self.is_wanted:
+            time.sleep(_REST * (time.monotonic() - began))
         return verdicts
 
     def _judge(self, conversations: Sequence[Conversation]) -> list[Verdict]:

@@ -77,10 +77,11 @@ def test_scoring_gives_way_only_while_the_stream_has_work(judge, monkeypatch):
     monkeypatch.setattr(scoring.time, "sleep", rests.append)
     monkeypatch.setattr(scoring, "_BUSY_SECONDS", 3600)
     posts = [api_shapes.PostToScore("Fine.")] * 64 + [api_shapes.PostToScore("Long. " * 5000)] * 2
-    assert list(map(len, score(posts, judge, Tracks()))) == [32, 32, 1, 1]
+    assert list(map(len, score(posts, judge, Tracks()))) == [66]
     assert rests == []
     judge.judge([conversation_of("From the stream.", (), None)])
-    assert len(list(score(posts, judge, Tracks()))) == len(rests) == 4
+    assert list(map(len, score(posts, judge, Tracks()))) == [32, 32, 1, 1]
+    assert len(rests) == 4
 
 
 def test_a_queue_of_scoring_is_bounded_and_holds_up_nothing_else(start, monkeypatch):
