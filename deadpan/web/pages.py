@@ -20,7 +20,7 @@ from deadpan.web.overview import overview
 from deadpan.web.posts import shown
 from deadpan.web.queries import Queries
 from deadpan.web.render import render
-from deadpan.web.review import Review, review_page
+from deadpan.web.review import Review, review_page, standing_cards
 from deadpan.web.selection import Selection
 
 POSTS_A_PAGE = 20
@@ -104,6 +104,10 @@ class Pages:
         if self.review is None:
             return self.message("No lexicon is kept here", "The queue is on the recorder's port.")
         return self.page("review.html", **review_page(self.review, query))
+
+    def examples(self, cards: Sequence[str]) -> str:
+        """The examples that these review cards still have."""
+        return render("examples.html", cards=standing_cards(self.review, cards))
 
     def as_dated(self, selection: Selection) -> Selection:
         """See `extent.as_dated`."""

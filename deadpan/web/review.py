@@ -1,7 +1,8 @@
 """The review page: what it needs of the lexicon, what it shows, and what its buttons send."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal, Protocol
 from urllib.parse import urlencode
 
@@ -28,6 +29,8 @@ class Review(Protocol):
     def topics(self) -> Sequence[str]: ...
 
     def agenda(self) -> Sequence[Any]: ...
+
+    def proposed(self) -> Sequence[Any]: ...
 
     def trends(self) -> Any: ...
 
@@ -97,6 +100,17 @@ class Decision(msgspec.Struct, frozen=True):
         )
 
 
+def card_name(candidate: Any) -> str:
+    """Short enough that all of a page's fit in an address."""
+    return hashlib.sha256(f"{candidate.topic}\n{candidate.phrase}".encode()).hexdigest()[:12]
+
+
+def standing_cards(review: Review | None, names: Collection[str]) -> dict[str, Any]:
+    """The named candidates as they are stored now, even if they have been decided on."""
+    cards = {card_name(each): each for each in review.proposed()} if review else {}
+    return {name: cards[name] for name in names if name in cards}
+
+
 def review_page(review: Review, query: Mapping[str, str]) -> dict[str, Any]:
     """The values for `review.html`. The address gives a `view`, a `topic` and a `start`."""
     view, start = query.get("view") or "queue", query.get("start") or "0"
@@ -133,4 +147,5 @@ def review_page(review: Review, query: Mapping[str, str]) -> dict[str, Any]:
         "previous": max(first - ROWS_A_PAGE, 0),
         "mix": trends.mix,
         "address": address,
+        "card_name": card_name,
     }

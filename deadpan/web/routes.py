@@ -86,6 +86,7 @@ class Routes:
                 web.get("/", self._home),
                 web.get("/arrived", self._arrived),
                 web.get("/review", self._queue),
+                web.get("/review/examples", self._examples),
                 web.post("/review", self._decide),
                 web.post("/feedback", self._mark),
                 web.get("/feedback.jsonl", self._labels),
@@ -150,6 +151,10 @@ class Routes:
 
     async def _queue(self, request: web.Request) -> web.Response:
         return _html(await self._in_thread(lambda: self._pages.queue(request.query)))
+
+    async def _examples(self, request: web.Request) -> web.Response:
+        cards = request.query.get("cards", "").split(",")
+        return _html(await self._in_thread(lambda: self._pages.examples(cards)))
 
     async def _decide(self, request: web.Request) -> web.Response:
         decision = await json_body(request, Decision)

@@ -67,6 +67,11 @@ class Review:
         """The whole queue in one order, whatever the topic: the newest coinages first."""
         return sorted(self.queue(), key=queue_order)
 
+    def proposed(self) -> list[Candidate]:
+        """Every candidate that is kept, waiting or decided, in no order."""
+        with self.database.reading() as db:
+            return list(waiting(db, or_decided=True).values())
+
     def accept(
         self,
         phrase: str,

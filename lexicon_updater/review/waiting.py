@@ -52,14 +52,16 @@ def settle(db: sqlite3.Connection, listed: Collection[Key]) -> None:
     db.executemany("UPDATE queue SET decided = ? WHERE (phrase, topic) = (?, ?)", changed)
 
 
-def waiting(db: sqlite3.Connection) -> dict[Key, Candidate]:
+def waiting(db: sqlite3.Connection, or_decided: bool = False) -> dict[Key, Candidate]:
     """With their examples, in no order."""
     examples: dict[Key, list[Passage]] = defaultdict(list)
     for phrase, topic, example in db.execute(
         "SELECT phrase, topic, example FROM examples ORDER BY rowid"
     ):
         examples[phrase, topic].append(msgspec.json.decode(example, type=Passage))
-    rows = db.execute("SELECT phrase, topic, candidate FROM queue WHERE NOT decided")
+    rows = db.execute(
+        "SELECT phrase, topic, candidate FROM queue WHERE ? OR NOT decided", [or_decided]
+    )
     return {row[:2]: replace(_decode(row[2]), examples=examples[row[:2]]) for row in rows}
 
 

@@ -3,6 +3,7 @@ import time
 import pytest
 from msgspec.structs import replace
 
+from deadpan.identity import post_name
 from deadpan.lexicon_updater.records import (
     Candidate,
     Day,
@@ -12,6 +13,7 @@ from deadpan.lexicon_updater.records import (
     Trend,
     Trends,
 )
+from deadpan.lexicon_updater.removals import erase
 from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
 from deadpan.lexicon_updater.review.queueing import enqueue
@@ -116,6 +118,21 @@ def test_mute_on_a_card_that_a_colleague_accepted_is_refused(page, url, review, 
     press(card(page, "zorp"), "Mute")
     expect(card(page, "zorp").get_by_role("alert")).to_contain_text("in the lexicon under firing")
     assert accepted(review)["zorp"].prior != 0
+
+
+def test_a_deleted_example_leaves_open_cards_and_nothing_moves(page, url, review, expect):
+    kept, gone = Passage("2", "They glim a clerk", 5, 9), Passage("3", "They glim a cook", 5, 9)
+    propose(review, candidate("glim", examples=[gone, kept]))
+    page.goto(url)
+    press(card(page, "zorp"), "Reject")
+    expect(card(page, "zorp")).to_contain_text("Rejected")
+    card(page, "glim").get_by_label("Meaning").fill("half typed")
+    places = [card(page, phrase).bounding_box() for phrase in ("zorp", "glim", "blarg")]
+    with review.database.writing() as db:
+        erase(db, [post_name("1"), post_name("3")])
+    expect(page.locator("blockquote")).to_have_text([kept.text], timeout=20_000)
+    expect(card(page, "glim").get_by_label("Meaning")).to_have_value("half typed")
+    assert [card(page, phrase).bounding_box() for phrase in ("zorp", "glim", "blarg")] == places
 
 
 def test_an_empty_list_fills_by_itself_and_plain_words_stand_apart(page, url, review, expect):

@@ -137,6 +137,7 @@ async function update() {
   else if (wait > 2 * REFRESH_MS) showState(`Every ${Math.round(wait / 1000)} s`, "held");
   else if (held) showState("Live");
   if (held || !follows) await dropDeleted();
+  if (held) await window.renewExamples?.();
   return wait;
 }
 

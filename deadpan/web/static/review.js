@@ -72,6 +72,18 @@ async function showReturned() {
   }
 }
 
+// page.js calls this. A deleted post's text leaves its card, which keeps its height and its edits.
+async function renewExamples() {
+  const shown = [...document.querySelectorAll(".examples")];
+  const fresh = shown.length && (await load(`/review/examples?cards=${shown.map(({ id }) => id)}`));
+  for (const examples of fresh ? shown : []) {
+    const now = fresh.getElementById(examples.id);
+    if (now?.textContent === examples.textContent) continue;
+    examples.style.minHeight = `${examples.getBoundingClientRect().height}px`;
+    examples.replaceChildren(...(now?.childNodes ?? []));
+  }
+}
+
 async function restore({ phrase, topic }) {
   if (await send("/review", { action: "unmute", phrase, topic })) notify(`Restored “${phrase}”.`);
 }
