@@ -64,7 +64,7 @@ def calibrate(
     from deadpan.analysis.questions import labelled
     from deadpan.models.rates import Calibration
     from deadpan.models.sarcasm import load_model
-    from deadpan.models.training.sarcasm.folders import drafted
+    from deadpan.models.sarcasm.folders import drafted
     from deadpan.streams.sources.labelled import read_examples
 
     if output and output.exists() and any(output.iterdir()):

@@ -13,11 +13,11 @@ from deadpan.errors import DeadpanError
 from deadpan.models.rates import MIN_EXAMPLES
 from deadpan.models.sarcasm import adapter
 from deadpan.models.sarcasm.batch import Floats, Integers, log_odds, sigmoid
+from deadpan.models.sarcasm.folders import drafted
 from deadpan.models.sarcasm.model import SarcasmModel, prepare_batch
 from deadpan.models.sarcasm.ngrams import LinearModel
 from deadpan.models.training.sarcasm.comparison import Comparison, compare
 from deadpan.models.training.sarcasm.examples import identity
-from deadpan.models.training.sarcasm.folders import drafted
 from deadpan.models.training.sarcasm.linear import matrices_of
 from deadpan.records import Exchange
 

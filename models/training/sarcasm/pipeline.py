@@ -14,10 +14,10 @@ from deadpan.models.rates import MIN_EXAMPLES
 from deadpan.models.sarcasm import first_stage, manifest
 from deadpan.models.sarcasm.batch import SENTIMENTS, Floats
 from deadpan.models.sarcasm.encoder import ENCODER, JUDGE
+from deadpan.models.sarcasm.folders import drafted
 from deadpan.models.sarcasm.members import MEMBERS
 from deadpan.models.training.sarcasm import stacking
 from deadpan.models.training.sarcasm.examples import Example, as_batch, labels_of, targets_of
-from deadpan.models.training.sarcasm.folders import drafted
 from deadpan.models.training.sarcasm.parts import Parts
 from deadpan.models.training.sarcasm.recipe import Recipe
 from deadpan.models.training.sarcasm.stacking import Unseen
