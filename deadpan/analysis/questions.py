@@ -43,7 +43,7 @@ def sample(
         raise DeadpanError(f"A sample is written as CSV. Name it {path.with_suffix('.csv')}.")
     if path and path.exists() and not sheets.is_blank(path):
         raise DeadpanError(f"{path} exists, and may hold labels. Choose another name.")
-    with writable(database) as store:
+    with for_writing(database) as store:
         drawn = samples.draw(store, Scope.of(**scope), size, seed, by)
         if path:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -80,7 +80,7 @@ def compare(
 
     Without `groups`, the largest are compared.
     """
-    with readable(database) as store:
+    with for_reading(database) as store:
         posts = Posts.read(store, Scope.of(**scope))
         chosen = comparing.choose_groups(posts, by, as_names(groups), as_names(periods))
         return comparing.compare(posts, posts.tags(store), *chosen)
@@ -100,7 +100,7 @@ def subjects(
     """
     from deadpan.analysis.finding import Finder
 
-    with readable(database) as store:
+    with for_reading(database) as store:
         return Finder(store, Posts.read(store, Scope.of(**scope)), of).find(limit, as_names(spikes))
 
 
@@ -116,18 +116,18 @@ def phrases(
     **scope: Any,
 ) -> PhraseHistory:
     """Which phrases rose or faded from the `earlier` period to the `later`, and their series."""
-    with readable(database) as store:
+    with for_reading(database) as store:
         store.query("BEGIN")
         chosen = as_names(phrase), as_names(topic)
         return trace(store, Scope.of(**scope), *chosen, earlier, later, every, limit)
 
 
-def readable(database: Place) -> Store:
+def for_reading(database: Place) -> Store:
     """Open a database, or the one in a daemon's folder."""
     return open_existing(database_at(database), read_only=True)
 
 
-def writable(database: Place) -> Store:
+def for_writing(database: Place) -> Store:
     """Open a database that must exist already."""
     return open_existing(database_at(database), read_only=False)
 
@@ -138,7 +138,7 @@ def labelled(
 ) -> Iterator[tuple[Store, Sample, dict[samples.Labeller, samples.Labels]]]:
     """A sample with all its labels. The files' are stored only if the block succeeds."""
     paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
-    with writable(database) if paths else readable(database) as store:
+    with for_writing(database) if paths else for_reading(database) as store:
         if not paths:
             drawn = samples.load(store, number)
             yield store, drawn, samples.labels_of(store, drawn.number)

@@ -42,8 +42,8 @@ class Scope(Struct, frozen=True, omit_defaults=True):
         if unknown := set(facets) - set(FACETS):
             raise TypeError(f"Unexpected argument: {', '.join(sorted(unknown))}")
         names = {facet: as_names(given) for facet, given in facets.items()}
-        start = None if since is None else _span(since)[0]
-        end = None if until is None else _span(until)[1]
+        start = None if since is None else span_of(since)[0]
+        end = None if until is None else span_of(until)[1]
         if start is not None and end is not None and start >= end:
             raise DeadpanError("The period must start before it ends.")
         return cls(start, end, **names)
@@ -150,7 +150,7 @@ def spell(seconds: float) -> str:
     return format_time(seconds).removesuffix("T00:00:00Z")
 
 
-def _span(moment: float | str | date) -> tuple[float, float]:
+def span_of(moment: float | str | date) -> tuple[float, float]:
     """The start and end of a year, a month or a day. A time is both."""
     if isinstance(moment, int | float):
         return moment, moment

@@ -4,6 +4,7 @@ import gc
 import importlib
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -60,8 +61,19 @@ class _Commands(click.Group):
                 "This command does not run on Windows. Use it under WSL, or in Docker."
             ) from error
         except (DeadpanError, OSError) as error:
-            lines = map(printable, str(error).split("\n"))
+            lines = map(printable, _explained(error).split("\n"))
             raise click.ClickException("\n".join(lines)) from error
+
+
+def _explained(error: DeadpanError | OSError) -> str:
+    """A fault of the system's in words, with the file that it concerns."""
+    if not isinstance(error, OSError) or not isinstance(error.filename, str):
+        return str(error)
+    path = Path(error.filename)
+    if isinstance(error, FileExistsError | NotADirectoryError):
+        for each in filter(Path.is_file, (path, *path.parents)):
+            return f"{each} is a file, where a folder is needed. Choose another path."
+    return f"Cannot use {path}: {error.strerror}."
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -2,10 +2,12 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
-from deadpan.cli.dates import moment_of
+from deadpan.cli.answers import with_scope
+from deadpan.cli.dates import moment
 from deadpan.errors import DeadpanError
 from deadpan.terminal import printable
 
@@ -22,17 +24,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="The page to write, or - for standard output. Without it, DATABASE with .html.",
 )
 @click.option("--title", help="The page's heading. Without it, the database's name.")
-@click.option("--since", callback=moment_of, metavar="DATE", help="From this UTC day or time.")
-@click.option(
-    "--until", callback=moment_of, metavar="DATE", help="Through this UTC day, or to this time."
-)
-@click.option("--track", multiple=True, metavar="NAME", help="Only the posts of this track.")
-@click.option(
-    "--source", multiple=True, metavar="NAME", help="Only posts from this source. Repeatable."
-)
-@click.option(
-    "--community", multiple=True, metavar="NAME", help="Only posts from this community. Repeatable."
-)
+@with_scope
 @click.option(
     "--topic",
     multiple=True,
@@ -44,9 +36,8 @@ def report(
     db: Path | None,
     output: Path | None,
     title: str | None,
-    since: float | None,
-    until: float | None,
-    **facets: tuple[str, ...],
+    scope: dict[str, Any],
+    topic: tuple[str, ...],
 ) -> None:
     """Turn a verdict database into one self-contained HTML page.
 
@@ -62,11 +53,12 @@ def report(
     if (database := database or db) is None:
         raise click.UsageError("Name the database, as in: deadpan report verdicts.db")
     database = database_at(database)
-    if len(set(facets["track"])) > 1:
+    if len(set(scope["track"])) > 1:
         raise click.UsageError("Name one --track. Without it, the report compares them all.")
-    bounds = {"from": since, "to": until}
+    flags = {"from": "since", "to": "until"}
+    bounds = {name: moment(flag, scope.pop(flag)) for name, flag in flags.items()}
     asked = {name: format_time(at) for name, at in bounds.items() if at is not None}
-    selection = Selection.parse(asked).among(**facets)
+    selection = Selection.parse(asked).among(**scope, topic=topic)
     page = render(database, selection, title).encode(errors="replace")
     if str(output) == "-":
         sys.stdout.buffer.write(page)

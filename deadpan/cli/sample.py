@@ -56,7 +56,7 @@ def sample(
         f"{drawn.design.scope.described()}."
     ]
     if second_reader.reader:
-        with questions.writable(database) as store:
+        with questions.for_writing(database) as store:
             lines.append(label_by_reader(store, drawn, second_reader))
         lines.append(f"For the rate: deadpan estimate {db} --sample {drawn.number}")
     if output:

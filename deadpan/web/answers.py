@@ -93,7 +93,7 @@ class Answers:
     def label(self, number: int, item: str, name: str, sarcastic: bool | None) -> None:
         if not 0 < len(name.strip()) <= _LONGEST_NAME:
             raise DeadpanError(f"A labeller needs a name, of up to {_LONGEST_NAME} characters.")
-        with questions.writable(self._pages.path()) as store:
+        with questions.for_writing(self._pages.path()) as store:
             items = [each for each in samples.load(store, number).items if each.item == item]
             if not items:
                 raise DeadpanError(f"That post is not in sample {number}.")

@@ -80,5 +80,11 @@ def test_mistakes_are_named(tmp_path):
     verdicts.write_text('{"id": "1"}\n' * 20)
     assert "not a SQLite database" in report(verdicts).stderr
     assert "There is no database" in report(tmp_path / "typo.db").stderr
-    assert "expected a date" in report(verdicts, "--since", "1/2/2024").stderr
+    assert "Cannot read the date" in report(verdicts, "--since", "1/2/2024").stderr
     assert "Name the database" in report().stderr
+
+
+def test_a_file_in_the_way_of_the_output_is_named(filled, tmp_path):
+    (blocker := tmp_path / "notes").write_text("Not a folder.")
+    for output in (blocker / "page.html", blocker / "deeper" / "page.html"):
+        assert f"{blocker} is a file, where a folder" in report(filled.path, "-o", output).stderr
