@@ -139,3 +139,12 @@ groups:
         annotations:
           summary: The second reader gives no grades.
           action: Read the cause in the recorder's log. The posts wait for it meanwhile.
+
+      # A message is tried again for a day, and counts as waiting until an address takes it.
+      - alert: DeadpanNotificationsFailing
+        expr: deadpan_notifications_waiting > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Notifications to {{ $labels.address }} are not being delivered."
+          action: Read the cause in the recorder's log, and test the address with deadpan notify.

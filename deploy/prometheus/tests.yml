@@ -396,3 +396,20 @@ tests:
             exp_annotations:
               summary: The second reader gives no grades.
               action: Read the cause in the recorder's log. The posts wait for it meanwhile.
+
+  - name: a notification is late, and then the address stays down
+    interval: 1m
+    input_series:
+      - series: deadpan_notifications_waiting{address="slack"}
+        values: 1x9 0x9 2x20
+    alert_rule_test:
+      - alertname: DeadpanNotificationsFailing
+        eval_time: 30m
+        exp_alerts: []
+      - alertname: DeadpanNotificationsFailing
+        eval_time: 40m
+        exp_alerts:
+          - exp_labels: {severity: warning, address: slack}
+            exp_annotations:
+              summary: Notifications to slack are not being delivered.
+              action: Read the cause in the recorder's log, and test the address with deadpan notify.

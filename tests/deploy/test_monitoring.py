@@ -77,9 +77,13 @@ def test_every_panel_and_rate_has_data(watched):
 
 
 def test_every_metric_that_a_rule_reads_is_exported(watched):
-    _, server = watched
+    url, server = watched
     expressions = " ".join(rule["expr"] for rule in rules("rules.yml") + rules("alerts.yml"))
-    server.wait_for_data(re.findall(r"(?<!:)\b(?:deadpan_\w+|up)\b(?:\{.*?\})?", expressions))
+    read = set(re.findall(r"(?<!:)\b(?:deadpan_\w+|up)\b(?:\{.*?\})?", expressions))
+    # The demo has no address to notify, so this one is declared but has no series.
+    waiting = "deadpan_notifications_waiting"
+    assert f"# TYPE {waiting} gauge" in ask(f"{url}/metrics", **BEARER).text
+    server.wait_for_data(sorted(read - {waiting}))
 
 
 def test_the_metrics_follow_the_conventions(watched):
