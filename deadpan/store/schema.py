@@ -276,6 +276,22 @@ def allow_for_a_reader(db: Database) -> None:
     )
 
 
+@migrations()
+def index_tracks_and_threads(db: Database) -> None:
+    """The page reads these for every tag and every flagged post, so no row should be sought."""
+    for statement in (
+        "ALTER TABLE tags ADD COLUMN tracks TEXT NOT NULL DEFAULT '[]'",
+        """UPDATE tags SET tracks = (SELECT tracks FROM verdicts WHERE seq = tags.seq)
+        WHERE seq IN (SELECT seq FROM tracked)""",
+        "DROP INDEX IF EXISTS tags_by_phrase",
+        "CREATE INDEX tags_by_phrase ON tags (topic, phrase, kind, at, source, community, tracks)",
+        "DROP INDEX IF EXISTS verdicts_flagged",
+        """CREATE INDEX verdicts_flagged ON verdicts (at, source, community, tracks, thread_id)
+        WHERE flagged = 1""",
+    ):
+        db.execute(statement)
+
+
 def _define_functions(db: Database) -> None:
     ids = db.execute("SELECT id FROM old_erasures UNION SELECT id FROM old_verdicts WHERE erased")
     erased = set(filter(reveals_author, first_column(ids)))

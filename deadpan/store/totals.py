@@ -18,7 +18,7 @@ _DROP_TRACKED = f"""DELETE FROM tracked
 _ADD_TAGS = """INSERT OR IGNORE INTO tags
     SELECT at, seq, json_extract(value, '$.topic'), json_extract(value, '$.phrase'),
         json_extract(value, '$.kind'), source, community, score, flagged, dimorphism, model_version,
-        intended
+        intended, tracks
     FROM verdicts, json_each(xphemisms) WHERE seq > ? AND xphemisms != '[]'"""
 _ADD_PHRASES = """INSERT INTO phrases
     SELECT json_extract(value, '$.topic'), json_extract(value, '$.phrase'),

@@ -12,6 +12,8 @@ from deadpan.web.periods import Window
 from deadpan.web.selection import FACETS, Selection
 
 DURING = "at >= :start AND at < :end"
+#: A selection has one track at most. In a JSON list of names, only a comma is also between quotes.
+_IN_TRACK = "AND instr(tracks, json_quote(nullif(:track, ',')))"
 
 
 def fetch(store: Store, columns: int, sql: str, parameters: dict[str, Any]) -> list[list[Any]]:
@@ -38,7 +40,7 @@ class Asking:
         self._parameters |= {f"any_{name}": as_json(selection.values(name)) for name in FACETS}
 
     def _matching(self, facets: Sequence[str]) -> str:
-        """Conditions on a table of posts, which must be called `t`."""
+        """Conditions on `verdicts` or `tags`."""
         conditions = []
         for name in facets:
             if not (values := self._selection.values(name)):
@@ -46,12 +48,7 @@ class Asking:
             among = f"IN (SELECT value FROM json_each(:any_{name}))"
             among = f"= :{name}" if len(values) == 1 else among
             # The + keeps SQLite to the order of time, in which it can stop at the first page.
-            conditions.append(
-                f"AND EXISTS (SELECT 1 FROM tracked WHERE track {among}"
-                " AND tracked.at = t.at AND tracked.seq = t.seq)"
-                if name == "track"
-                else f"AND +{name} {among}"
-            )
+            conditions.append(_IN_TRACK if name == "track" else f"AND +{name} {among}")
         return " ".join(conditions)
 
     def _fetch(self, columns: int, sql: str, **more: Any) -> list[list[Any]]:

@@ -64,17 +64,21 @@ class Listing(Asking):
         match = search.expression(query)
         candidates = "SELECT rowid FROM search WHERE search MATCH :match"
         posts = f"verdicts AS t INDEXED BY verdicts_by_time WHERE {_READABLE}"
+        narrowed = ""
         if match is not None:
             counting = f"SELECT count(*) FROM ({candidates} LIMIT {_FEW})"
             if self._fetch(1, counting, match=match)[0][0] < _FEW:
                 posts = f"verdicts AS t NOT INDEXED WHERE seq IN ({candidates})"
             else:
-                posts += f" AND +seq IN ({candidates})"
+                narrowed = f" AND +seq IN ({candidates})"
         posts += f" AND {DURING} {self._matching(POST_FACETS)} {self.conditions()}"
         found: list[Place] = []
         size = 2 * limit
+        unfiltered = not (self._matching(FACETS) or self._sentiment() or self._selection.show)
         while len(found) < limit:
-            page = self._page(posts, size, during, before, match)
+            # Listing all that hold a common word takes longer than reading the newest few posts.
+            glancing = unfiltered and size == 2 * limit
+            page = self._page(posts + ("" if glancing else narrowed), size, during, before, match)
             verdicts = self._store.at(seq for _, seq in page)
             for at, seq in page:
                 each = verdicts[seq]

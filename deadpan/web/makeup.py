@@ -4,8 +4,8 @@ The stored totals know of neither. So a bounded number of posts is read, in runs
 along with the threads of the flagged ones.
 """
 
+import itertools
 from collections.abc import Sequence
-from itertools import accumulate
 
 import msgspec
 import numpy as np
@@ -108,7 +108,7 @@ def _runs(window: Window, scored: Sequence[int]) -> list[tuple[int, int, int]]:
     total = sum(scored)
     parts: dict[int, list[tuple[int, int, int]]] = {}
     for period, count, before in zip(
-        window.periods, scored, accumulate([0, *scored]), strict=False
+        window.periods, scored, itertools.accumulate([0, *scored]), strict=False
     ):
         if count:
             parts.setdefault(before * _RUNS // total, []).append((*period, count))
@@ -119,6 +119,6 @@ def _runs(window: Window, scored: Sequence[int]) -> list[tuple[int, int, int]]:
 
 
 def _coded(names: Column) -> Coded:
-    codes: dict[str, int] = {}
-    numbers = (codes.setdefault(name, len(codes)) for name in names.tolist())
-    return Coded(np.fromiter(numbers, np.int64, len(names)), list(codes))
+    listed = names.tolist()
+    codes = dict(zip(dict.fromkeys(listed), itertools.count()))
+    return Coded(np.fromiter(map(codes.__getitem__, listed), np.int64, len(listed)), list(codes))
