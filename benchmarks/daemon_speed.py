@@ -1,7 +1,8 @@
-"""The daemon's throughput and latency, on Apache Kafka and embedded.
+"""The daemon's throughput and latency, for `benchmarks.speed`.
 
-    python -m benchmarks.daemon_speed DATA [--model fast] [--posts N] [--only kafka]
+    python -m benchmarks.daemon_speed DATA [--model fast] [--posts N]
 
+By itself, it times one worker and then the recorder alone, on Apache Kafka.
 Each raw payload is one message, from a producer that is not Deadpan's. Start-up and the updater
 are left out, and a parent that is not in the input is not waited for.
 """
@@ -9,15 +10,15 @@ are left out, and a parent that is not in the input is not waited for.
 import argparse
 import bz2
 import gzip
+import json
 import lzma
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +39,8 @@ SETS = {
 }
 _OPENERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _PATIENCE = 3600
+_POSTS_A_REQUEST = 500
+_HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Payload(NamedTuple):
@@ -124,15 +127,26 @@ def kafka_latency(
     return Latency(statistics.median(delays), statistics.quantiles(delays, n=100)[-1], max(delays))
 
 
-def embedded_and_replay(paths: Sequence[Path], model: str = "default") -> tuple[float, float]:
-    """CPU seconds of `run` and of `replay` into a database, start-up included in both."""
+def http_cpu_seconds(posts: Sequence[object], model: str) -> float:
+    """What a warm daemon with no other input spends on `POST /api/v1/score` for these posts."""
     with tempfile.TemporaryDirectory() as folder:
-        run = ["run", "--no-follow", "--role=worker", "--role=recorder", "--port=0"]
-        run += ["--data-dir", folder]
-        replay = ["replay", "--workers=1", "--db", f"{folder}/replay.db"]
-        return _command_cpu(*run, *paths, f"--model={model}"), _command_cpu(
-            *replay, *paths, f"--model={model}"
-        )
+        (idle := Path(folder, "posts.jsonl")).touch()
+        flags = "--role=worker", "--role=recorder", f"--model={model}"
+        daemon = Daemon(Path(folder, "data"), "run", idle, *flags, module="deadpan")
+
+        def score(batch: Sequence[object]) -> None:
+            body, kind = json.dumps({"posts": batch}).encode(), {"Content-Type": "application/json"}
+            _HTTP.open(urllib.request.Request(f"{daemon.url}/api/v1/score", body, kind)).read()
+
+        try:
+            daemon.until(daemon.healthy)
+            score(posts[:8])
+            used = _cpu(daemon.process.pid)
+            for start in range(0, len(posts), _POSTS_A_REQUEST):
+                score(posts[start : start + _POSTS_A_REQUEST])
+            return _cpu(daemon.process.pid) - used
+        finally:
+            daemon.terminate()
 
 
 @contextmanager
@@ -191,14 +205,6 @@ def _peak_megabytes(pid: int) -> float:
     return int(status.partition("VmHWM:")[2].split()[0]) / 1024
 
 
-def _command_cpu(*arguments: object) -> float:
-    before = os.times()
-    command = [sys.executable, "-m", "deadpan", *map(str, arguments)]
-    subprocess.run(command, check=True, capture_output=True)
-    after = os.times()
-    return sum(after[2:4]) - sum(before[2:4])
-
-
 def _read(path: Path) -> bytes:
     if path.suffix == ".zst":
         with path.open("rb") as file:
@@ -213,34 +219,15 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--posts", type=int, default=20_000)
     parser.add_argument("--set", action="append", choices=SETS)
-    measures = ["embedded", "kafka", "workers", "recorder", "latency"]
-    parser.add_argument("--only", action="append", choices=measures)
     options = parser.parse_args()
-    wanted, model = set(options.only or measures), options.model
 
-    with ExitStack() as stack:
-        broker = stack.enter_context(apache_kafka()) if wanted != {"embedded"} else None
+    with apache_kafka() as broker:
         for name in options.set or SETS:
             payloads = read_payloads(sorted(options.data.glob(SETS[name])))
             payloads = payloads[: min(options.posts, len(payloads) * 3 // 4)]
-            if "embedded" in wanted:
-                path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "posts.jsonl")
-                path.write_bytes(b"".join(payload.raw + b"\n" for payload in payloads))
-                run, replay = embedded_and_replay([path], model)
-                print(f"{name}: {len(payloads)} posts, run {run:.1f} CPU s, replay {replay:.1f}")
-            if broker is None:
-                continue
-            one = kafka_throughput(broker, payloads, model)
+            one = kafka_throughput(broker, payloads, options.model)
             print(f"{name}: {one.per_cpu_second:.0f} posts a CPU second, {one}")
-            if "workers" in wanted:
-                two = kafka_throughput(broker, payloads, model, workers=2)
-                print(f"{name}: two workers {two.per_second / one.per_second:.2f}x one, {two}")
-            if "recorder" in wanted:
-                print(f"{name}: the recorder alone {recorder_throughput(broker, payloads):.0f}")
-            if "latency" in wanted:
-                rate = one.per_second / 2
-                latency = kafka_latency(broker, payloads[: int(30 * rate)], rate, model)
-                print(f"{name}: at {rate:.0f} posts a second, {latency}")
+            print(f"{name}: the recorder alone {recorder_throughput(broker, payloads):.0f}")
 
 
 if __name__ == "__main__":

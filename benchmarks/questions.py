@@ -13,15 +13,30 @@ from pathlib import Path
 import click
 
 
-def timed(*arguments: object) -> None:
-    """Run a command, and print its CPU time and peak memory."""
+def measured(*arguments: object) -> tuple[float, int]:
+    """Run a command, and give its CPU seconds and its peak megabytes."""
     command = [sys.executable, "-m", "deadpan", *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, used = os.wait4(process.pid, 0)
-    if status:
-        raise click.ClickException(f"{arguments[0]} failed.")
-    seconds, megabytes = used.ru_utime + used.ru_stime, used.ru_maxrss // 1024
-    click.echo(f"{seconds:5.1f} s {megabytes:5} MB  {' '.join(command[3:4] + command[5:7])}")
+    with tempfile.TemporaryFile() as errors:
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors)
+        _, status, used = os.wait4(process.pid, 0)
+        if status:
+            errors.seek(0)
+            raise click.ClickException(f"{arguments[0]} failed: {errors.read().decode()}")
+    return used.ru_utime + used.ru_stime, used.ru_maxrss // 1024
+
+
+def timed(*arguments: object) -> None:
+    """Print what a command takes."""
+    seconds, megabytes = measured(*arguments)
+    name = " ".join(map(str, arguments[:1] + arguments[2:4]))
+    click.echo(f"{seconds:5.1f} s {megabytes:5} MB  {name}")
+
+
+def make_up_labels(sheet: Path, labels: Path) -> None:
+    """One post in twenty of a sample is called sarcastic."""
+    with sheet.open(encoding="utf-8-sig", newline="") as file:
+        rows = [f"{row['item']},{n % 20 == 0}\n" for n, row in enumerate(csv.DictReader(file))]
+    labels.write_text("item,label\n" + "".join(rows))
 
 
 @click.command()
@@ -31,9 +46,7 @@ def main(database: Path) -> None:
     with tempfile.TemporaryDirectory() as folder:
         sheet, labels = Path(folder, "sample.csv"), Path(folder, "labels.csv")
         timed("sample", database, "--seed", 0, "--output", sheet)
-        with sheet.open(encoding="utf-8-sig", newline="") as file:
-            rows = [f"{row['item']},{n % 20 == 0}\n" for n, row in enumerate(csv.DictReader(file))]
-        labels.write_text("item,label\n" + "".join(rows))
+        make_up_labels(sheet, labels)
         timed("estimate", database, "--by", "community", "--labels", labels)
     timed("compare", database, "--by", "community")
     timed("compare", database, "--by", "day")

@@ -1,12 +1,13 @@
-"""Deadpan beside the peer, on the same real posts, in one run: `make bench DATA=FOLDER`.
+"""Deadpan beside the peers, on the same real posts, in one run: `make bench DATA=FOLDER`.
 
 It uses the last quarter of each set, by time, which the other benchmarks leave alone. Loading is
-left out for the peer and for Deadpan alike, and Deadpan's is then shown again with it.
+left out for the peers and for Deadpan alike, and Deadpan's is then shown again with it.
 """
 
 import argparse
 import json
 import os
+import resource
 import subprocess
 import sys
 import tempfile
@@ -24,24 +25,23 @@ from tabulate import tabulate
 
 from benchmarks import daemon_speed, speed_peer
 from benchmarks.daemon_speed import SETS, Payload, read_payloads
-from benchmarks.speed_peer import Classifier
-from benchmarks.speed_plot import draw_accuracy_against_speed
+from benchmarks.speed_peer import Classifier, Peer
+from benchmarks.speed_plot import MODELS, average_precisions, draw_accuracy_against_speed
+from deadpan.streams.replay.linking import read_conversations
 from tests.kafka.broker import apache_kafka
 
-PARTS = ("peer", "kafka", "cores", "start", "growth")
-#: The peer is slow enough to be timed on every so many posts, spread over the same set.
-_PEER_POSTS = {"peer": 480, "stock pipeline": 20}
-_ROUNDS = 3
+PARTS = ("peer", "interfaces", "kafka", "cores", "latency", "start")
+PEER, SMALL_PEER, STOCK = "RoBERTa-base", "MiniLM", "stock pipeline"
+#: The peers are slow enough to be timed on every so many posts, spread over the same set.
+_PEER_POSTS = {PEER: 320, SMALL_PEER: 640, STOCK: 12}
 _API_PROBE = """
-import sys, time, deadpan
-from deadpan.streams.replay.linking import read_conversations
-found = [each for batch in read_conversations(sys.argv[1:]) for each in batch]
-texts = [each.post.text for each in found]
-contexts = [[turn.text for turn in (each.grandparent, each.parent) if turn] for each in found]
-analyzer = deadpan.Analyzer()
-analyzer.score("Warm.")
+import json, sys, time, deadpan
+posts = json.load(sys.stdin)
+texts, contexts = ([post[key] for post in posts] for key in ("text", "context"))
+analyzer = deadpan.Analyzer(sys.argv[1])
+analyzer.score_many(texts[:8], contexts[:8])
 started = time.process_time()
-analyzer.score_many(texts, contexts, found[0].post.source)
+analyzer.score_many(texts, contexts, posts[0]["source"])
 print(time.process_time() - started)
 """
 
@@ -53,10 +53,14 @@ class Cost(NamedTuple):
 
 def cost(*arguments: object) -> Cost:
     """Run `deadpan`, counting its child processes too."""
-    before, started = os.times(), time.perf_counter()
+    before, started = _children_cpu(), time.perf_counter()
     command = [sys.executable, "-m", "deadpan", *map(str, arguments)]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
-    return Cost(sum(os.times()[2:4]) - sum(before[2:4]), time.perf_counter() - started)
+    return Cost(_children_cpu() - before, time.perf_counter() - started)
+
+
+def _children_cpu() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def saved(payloads: Sequence[Payload], scratch: Path) -> Path:
@@ -70,10 +74,10 @@ def replayed(path: Path, *flags: str) -> Cost:
         return cost("replay", path, "--db", Path(folder, "verdicts.db"), *flags)
 
 
-def embedded(path: Path) -> Cost:
-    roles = "--role=worker", "--role=recorder"
+def embedded(path: Path, model: str) -> Cost:
+    flags = "--role=worker", "--role=recorder", f"--model={model}"
     with tempfile.TemporaryDirectory() as folder:
-        return cost("run", path, "--no-follow", *roles, "--port=0", "--data-dir", folder)
+        return cost("run", path, "--no-follow", *flags, "--port=0", "--data-dir", folder)
 
 
 def spread(payloads: Sequence[Payload], count: int) -> list[str]:
@@ -82,53 +86,91 @@ def spread(payloads: Sequence[Payload], count: int) -> list[str]:
     return texts[:: max(1, len(texts) // count)]
 
 
+def as_requested(path: Path) -> list[dict[str, object]]:
+    """A file's posts with their context, as `POST /api/v1/score` takes them."""
+    return [
+        {
+            "text": each.post.text,
+            "context": [turn.text for turn in (each.grandparent, each.parent) if turn],
+            "source": each.post.source,
+        }
+        for batch in read_conversations([path])
+        for each in batch
+        if each.post.status is None
+    ]
+
+
 def one_round(
-    payloads: list[Payload], scratch: Path, peers: dict[str, Classifier]
+    payloads: list[Payload], scratch: Path, peers: dict[str, Classifier], model: str | None
 ) -> dict[str, float]:
-    """Each interface once, on one set."""
+    """Each peer and `replay` once, on one set. With a `model`, its other interfaces too."""
     path, few = saved(payloads, scratch), saved(payloads[:8], scratch)
     posts = sum(payload.post.status is None for payload in payloads)
     found = {
         name: speed_peer.posts_per_cpu_second(peer, spread(payloads, _PEER_POSTS[name]))
         for name, peer in peers.items()
     }
-    for name, run in {
-        "replay": lambda file: replayed(file, "--workers=1"),
-        "replay --model fast": lambda file: replayed(file, "--workers=1", "--model=fast"),
-        "embedded run": embedded,
-    }.items():
+    commands = {
+        row: lambda file, name=name: replayed(file, "--workers=1", f"--model={name}")
+        for name, row in MODELS.items()
+        if peers or name == model
+    }
+    if model:
+        commands["embedded run"] = lambda file, name=model: embedded(file, name)
+    for row, run in commands.items():
         loading, whole = run(few).cpu, run(path).cpu
-        found[name] = posts / (whole - loading)
-        found[f"{name}, with loading"] = posts / whole
-    probe = [sys.executable, "-c", _API_PROBE, path]
-    return found | {"Python API": posts / float(subprocess.check_output(probe))}
+        found[row] = posts / (whole - loading)
+        found[f"{row}, with loading"] = posts / whole
+    if model:
+        asked = as_requested(path)
+        probe = [sys.executable, "-c", _API_PROBE, model]
+        seconds = float(subprocess.check_output(probe, input=json.dumps(asked).encode()))
+        found["Python API"] = len(asked) / seconds
+        found["POST /api/v1/score"] = len(asked) / daemon_speed.http_cpu_seconds(asked, model)
+    return found
 
 
 def throughput(
-    sets: dict[str, list[Payload]], scratch: Path, kafka: bool
+    sets: dict[str, list[Payload]],
+    scratch: Path,
+    peers: dict[str, Classifier],
+    model: str | None,
+    rounds: int,
 ) -> dict[str, list[float]]:
-    """Posts per CPU-second, by interface and set: the median of several rounds."""
-    peers = {"stock pipeline": speed_peer.stock_pipeline(), "peer": speed_peer.tuned_peer()}
+    """Posts per CPU-second, by row and set: the median of the rounds."""
     rates: dict[str, list[float]] = {}
     for payloads in sets.values():
-        rounds = [one_round(payloads, scratch, peers) for _ in range(_ROUNDS)]
-        for name in rounds[0]:
-            rates.setdefault(name, []).append(median(found[name] for found in rounds))
-    if kafka:
-        with apache_kafka() as broker:
-            runs = [daemon_speed.kafka_throughput(broker, payloads) for payloads in sets.values()]
-        rates["run --broker"] = [
-            sum(payload.post.status is None for payload in payloads) / run.cpu_seconds
-            for payloads, run in zip(sets.values(), runs, strict=True)
-        ]
-        print(f"A worker's peak memory: {max(run.peak_megabytes for run in runs):.0f} MB")
-    rows = [
-        [name, *(f"{a:,.0f} ({a / b:.1f}x)" for a, b in zip(row, rates["peer"], strict=True))]
-        for name, row in rates.items()
+        found = [one_round(payloads, scratch, peers, model) for _ in range(rounds)]
+        for name in found[0]:
+            rates.setdefault(name, []).append(median(each[name] for each in found))
+    return rates
+
+
+def kafka_rates(sets: dict[str, list[Payload]], model: str) -> list[float]:
+    """One worker that is the recorder too."""
+    with apache_kafka() as broker:
+        runs = [daemon_speed.kafka_throughput(broker, each, model) for each in sets.values()]
+    print(f"A worker's peak memory: {max(run.peak_megabytes for run in runs):.0f} MB")
+    return [
+        sum(payload.post.status is None for payload in payloads) / run.cpu_seconds
+        for payloads, run in zip(sets.values(), runs, strict=True)
     ]
+
+
+def show(rates: dict[str, list[float]], sets: dict[str, list[Payload]], model: str) -> None:
+    """`replay` and the peers as multiples of the peer, and the rest as shares of `replay`."""
+    rows = []
+    for name, row in rates.items():
+        if name in _PEER_POSTS or name.startswith("replay"):
+            base, form = rates.get(PEER), "{:.1f}x"
+        else:
+            base, form = rates[MODELS[model] + ", with loading" * ("loading" in name)], "{:.0%}"
+        cells = [f"{rate:,.0f}" for rate in row]
+        for at, other in enumerate(base or ()):
+            cells[at] += f" ({form.format(row[at] / other)})"
+        rows.append([name, *cells])
     headers = [f"{name} ({len(payloads):,})" for name, payloads in sets.items()]
     print(tabulate(rows, ["Posts per CPU-second", *headers], "github"), flush=True)
-    return rates
 
 
 @contextmanager
@@ -149,29 +191,36 @@ def one_core(*others: int) -> Iterator[None]:
         allow(every)
 
 
-def cores(payloads: list[Payload], scratch: Path, kafka: bool) -> None:
+def replay_on_two_cores(payloads: list[Payload], scratch: Path, model: str) -> None:
     """Wall time, so the machine must be otherwise idle."""
     path = saved(payloads, scratch)
-    one, two = (replayed(path, f"--workers={count}").wall for count in (1, 2))
+    one, two = (replayed(path, f"--workers={n}", f"--model={model}").wall for n in (1, 2))
     print(f"replay, {len(payloads):,} posts: {one:.1f} s, and {two:.1f} s on two: {one / two:.2f}x")
-    if not kafka:
-        return
+
+
+def kafka_on_two_cores(payloads: list[Payload], model: str) -> None:
+    """Wall time too. The broker shares the cores."""
     with apache_kafka() as broker:
         daemon_speed.kafka_throughput(broker, payloads[:2000], "fast")  # Warms the broker's JIT.
         with one_core(broker.pid):
-            confined = daemon_speed.kafka_throughput(broker, payloads)
-        alone, pair = (daemon_speed.kafka_throughput(broker, payloads, workers=n) for n in (1, 2))
-        runs = {"One worker, one core": confined, "One worker": alone, "Two workers": pair}
-        for name, run in runs.items():
-            share = run.broker_cpu_seconds / (run.broker_cpu_seconds + run.cpu_seconds)
-            print(
-                f"{name}: {run.per_second:.0f} posts a second "
-                f"({run.per_second / confined.per_second:.2f}x), {run.per_cpu_second:.0f} a "
-                f"CPU-second, the broker's share {share:.0%}, {run.peak_megabytes:.0f} MB"
-            )
-        rate = alone.per_second / 2
-        latency = daemon_speed.kafka_latency(broker, payloads[: int(20 * rate)], rate)
-        print(f"At {rate:.0f} posts a second: {latency}", flush=True)
+            one = daemon_speed.kafka_throughput(broker, payloads, model)
+        two = daemon_speed.kafka_throughput(broker, payloads, model, workers=2)
+    for name, run in {"One worker on one core": one, "Two workers on two": two}.items():
+        share = run.broker_cpu_seconds / (run.broker_cpu_seconds + run.cpu_seconds)
+        print(
+            f"{name}: {run.per_second:.0f} posts a second "
+            f"({run.per_second / one.per_second:.2f}x), {run.per_cpu_second:.0f} a "
+            f"CPU-second, the broker's share {share:.0%}, {run.peak_megabytes:.0f} MB"
+        )
+
+
+def latency(payloads: list[Payload], model: str) -> None:
+    """On Kafka, for twenty seconds or until the posts run out, at half of what one worker can."""
+    with apache_kafka() as broker:
+        daemon_speed.kafka_throughput(broker, payloads[:2000], "fast")
+        rate = daemon_speed.kafka_throughput(broker, payloads[:4000], model).per_second / 2
+        found = daemon_speed.kafka_latency(broker, payloads[: int(20 * rate)], rate, model)
+    print(f"At {rate:.0f} posts a second: {found}", flush=True)
 
 
 def start() -> None:
@@ -179,44 +228,23 @@ def start() -> None:
         print(f"deadpan {arguments[0]}: {sorted(cost(*arguments).wall for _ in range(5))[2]:.2f} s")
 
 
-def growth(payloads: list[Payload], scratch: Path, kafka: bool) -> None:
-    """CPU seconds at one size and at ten times it."""
-    rows = []
-    for size in (len(payloads) // 10, len(payloads)):
-        path = saved(payloads[:size], scratch)
-        database = path.with_name("verdicts.db")
-        cost("replay", path, "--model=fast", "--db", database)
-        rows.append(
-            {
-                "posts": size,
-                "report": cost("report", database, "--output", path.with_suffix(".html")).cpu,
-                "evaluate": cost("evaluate", path, "--marker-labels", "--model=fast").cpu,
-            }
-        )
-        if kafka:
-            with apache_kafka() as broker:
-                rows[-1]["publish"] = cost("publish", path, "--broker", broker.address).cpu
-    print(tabulate(rows, "keys", "github", floatfmt=".1f"), flush=True)
-
-
-def macro_f1(data: Path, model: str) -> list[float]:
-    """On FigLang's Reddit and Twitter test sets."""
-    files = sorted(data.glob("sarcasm/figlang2020/*.test.*"))
-    command = ["evaluate", *files, "--no-members", "--json", f"--model={model}"]
-    report = json.loads(subprocess.check_output([sys.executable, "-m", "deadpan", *command]))
-    return [row["measures"]["macro_f1"]["value"] for row in report["rows"][1:]]
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--only", action="append", choices=PARTS, help="kafka adds to the others")
+    parser.add_argument("--model", choices=MODELS, default="default", help="for all but peer")
+    parser.add_argument("--rounds", type=int, default=3, help="for peer and interfaces")
+    parser.add_argument("--peer", type=Path, help="a fine-tuned RoBERTa-base classifier's folder")
     parser.add_argument("--posts", type=int, default=6000, help="at most, from each set")
     parser.add_argument("--tuning", action="store_true", help="use the first three quarters")
     parser.add_argument("--plot", type=Path, help="draw accuracy against speed in this PNG file")
     options = parser.parse_args()
     wanted = set(options.only or PARTS)
-    kafka = "kafka" in wanted
+    kafka, model = "kafka" in wanted, options.model
+    if options.peer and not (options.peer / "config.json").is_file():
+        parser.error(f"{options.peer} holds no config.json, as `save_pretrained` writes")
+    if options.plot and "peer" not in wanted:
+        parser.error("--plot needs --only peer")
 
     parts = {}
     for name, pattern in SETS.items():
@@ -224,20 +252,30 @@ def main() -> None:
             parser.error(f"{options.data} holds no {pattern}")
         cut = len(payloads) * 3 // 4
         parts[name] = payloads[:cut] if options.tuning else payloads[cut:]
+    sets = {name: payloads[: options.posts] for name, payloads in parts.items()}
+    peers = {PEER: Peer(options.peer or speed_peer.ROBERTA), SMALL_PEER: Peer(speed_peer.MINILM)}
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        if "peer" in wanted:
-            sets = {name: payloads[: options.posts] for name, payloads in parts.items()}
-            rates = throughput(sets, scratch, kafka)
-            if options.plot:
-                scores = {model: macro_f1(options.data, model) for model in ("default", "fast")}
-                draw_accuracy_against_speed(rates, scores, options.plot)
+        if wanted & {"peer", "interfaces"}:
+            timed = {STOCK: speed_peer.stock_pipeline(), **peers} if "peer" in wanted else {}
+            interfaces = model if "interfaces" in wanted else None
+            rates = throughput(sets, scratch, timed, interfaces, options.rounds)
+            if kafka and interfaces:
+                rates["run --broker"] = kafka_rates(sets, model)
+            show(rates, sets, model)
+        if options.plot:
+            precisions = average_precisions(options.data, peers)
+            rows = [[name, each.value, each.low, each.high] for name, each in precisions.items()]
+            print(tabulate(rows, ["", "Average precision", "From", "To"], "github", ".3f"))
+            draw_accuracy_against_speed(rates, precisions, options.plot)
         if "start" in wanted:
             start()
         if "cores" in wanted:
-            cores(parts["long"][: 3 * options.posts], scratch, kafka)
-        if "growth" in wanted:
-            growth(parts["long"], scratch, kafka)
+            replay_on_two_cores(parts["long"][: 3 * options.posts], scratch, model)
+            if kafka:
+                kafka_on_two_cores(parts["long"][: 3 * options.posts], model)
+        if "latency" in wanted:
+            latency(parts["long"], model)
 
 
 if __name__ == "__main__":
