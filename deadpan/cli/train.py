@@ -80,11 +80,15 @@ def train(
 
 
 def _adapt(files: Sequence[Path], base: str, output: Path) -> None:
+    from threadpoolctl import threadpool_limits
+
     from deadpan.models.sarcasm import load_model
     from deadpan.models.training.sarcasm.adapting import adapt
     from deadpan.streams.sources.labelled import read_labelled
 
-    comparison = adapt(load_model(base), read_labelled(files), output)
+    # Its many small fits gain nothing from threads, which on a busy machine wait on each other.
+    with threadpool_limits(1):
+        comparison = adapt(load_model(base), read_labelled(files), output)
     click.echo(comparison.table(base) + "\n")
     if comparison.better:
         click.echo(
