@@ -9,7 +9,7 @@ import signal
 import tempfile
 import time
 from collections import deque
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import ExitStack, closing
 from functools import cache
@@ -56,8 +56,8 @@ def judge_batches(
             )
         pending: deque[tuple[list[Conversation], _Result]] = deque()
         try:
-            for batch in batches:
-                shared = helpers is not None and helpers.have_room()
+            for batch, following in _looking_ahead(batches, _BATCHES_IN_HAND if helpers else 0):
+                shared = helpers is not None and helpers.have_room(following)
                 result = helpers.submit(batch) if helpers and shared else judge.judge(batch)
                 pending.append((batch, result))
                 while pending and (_is_done(pending[0][1]) or len(pending) > 8 * workers):
@@ -75,7 +75,7 @@ def judge_batches(
 class _Helpers:
     def __init__(self, model: str, lexicon: Lexicon, count: int) -> None:
         self._engine = model, lexicon.to_bytes()
-        self._room = count * _BATCHES_IN_HAND
+        self._count = count
         self._in_hand: list[Future[bytes]] = []
         self._pool = loky.ProcessPoolExecutor(
             count, initializer=_end_with, initargs=(os.getpid(),), env=_ONE_THREAD
@@ -87,10 +87,14 @@ class _Helpers:
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
-    def have_room(self) -> bool:
-        """They have none until they have loaded the model."""
+    def have_room(self, following: int) -> bool:
+        """They have none until they have loaded the model.
+
+        They take on less as the batches run out, so that all processes finish together.
+        """
+        room = self._count * min(_BATCHES_IN_HAND, following + 1)
         self._in_hand = [each for each in self._in_hand if not each.done()]
-        return len(self._in_hand) < self._room and all(each.done() for each in self._loading)
+        return len(self._in_hand) < room and all(each.done() for each in self._loading)
 
     def submit(self, batch: list[Conversation]) -> Future[bytes]:
         self._in_hand.append(self._pool.submit(_score, *self._engine, msgpack.encode(batch)))
@@ -98,6 +102,19 @@ class _Helpers:
 
     def close(self) -> None:
         self._pool.shutdown(kill_workers=True)
+
+
+def _looking_ahead(
+    batches: Iterable[list[Conversation]], most: int
+) -> Iterator[tuple[list[Conversation], int]]:
+    """Each batch with the number that follow it, counted as far as `most`."""
+    ahead: deque[list[Conversation]] = deque()
+    for batch in batches:
+        ahead.append(batch)
+        if len(ahead) > most:
+            yield ahead.popleft(), most
+    while ahead:
+        yield ahead.popleft(), len(ahead)
 
 
 def _is_done(result: _Result) -> bool:
