@@ -17,7 +17,7 @@ from benchmarks.questions import make_up_labels, measured
 
 _FAST = "--model=fast"
 _TRACKS = "--track=classes=class OR classes OR course", "--track=all=source:reddit"
-_LEXICON = "phrase,topic,tone,meaning\nacademic probation,school,euphemism,failing\n"
+_LEXICON = "phrase,topic,tone,meaning\nacademic probation,school,4,failing\n"
 #: Of the posts, one in so many is sampled and labelled.
 _POSTS_A_LABEL = 12
 

@@ -267,7 +267,7 @@ def main() -> None:
             precisions = average_precisions(options.data, peers)
             rows = [[name, each.value, each.low, each.high] for name, each in precisions.items()]
             print(tabulate(rows, ["", "Average precision", "From", "To"], "github", ".3f"))
-            draw_accuracy_against_speed(rates, precisions, options.plot)
+            draw_accuracy_against_speed(rates, precisions, peers, options.plot)
         if "start" in wanted:
             start()
         if "cores" in wanted:

@@ -63,9 +63,12 @@ def _replies(posts: Sequence[Exchange]) -> list[str]:
 
 
 def draw_accuracy_against_speed(
-    rates: Mapping[str, Sequence[float]], precisions: Mapping[str, Figure], path: Path
+    rates: Mapping[str, Sequence[float]],
+    precisions: Mapping[str, Figure],
+    peers: Mapping[str, Peer],
+    path: Path,
 ) -> None:
-    """`rates` holds each row's speed on each set of posts."""
+    """`rates` holds each row's speed on each set of posts. The bars are 95% intervals."""
     canvas = Canvas(figsize=(7, 4), layout="constrained")
     axes = canvas.subplots()
     ours = {row: f"Deadpan, {model}" for model, row in MODELS.items()}
@@ -73,13 +76,13 @@ def draw_accuracy_against_speed(
         value, low, high = np.array([figure.value, figure.low, figure.high], float)
         point, colour = (geometric_mean(rates[name]), value), "#c2410c" if name in ours else "#555"
         axes.errorbar(*point, [[value - low], [high - value]], fmt="o", color=colour, capsize=3)
-        label = ours.get(name, name)
+        label = ours.get(name) or f"{name}, {'fine-tuned' if peers[name].fine_tuned else 'frozen'}"
         axes.annotate(label, point, xytext=(8, -3), textcoords="offset points", color=colour)
-    axes.margins(x=0.25, y=0.1)
+    axes.margins(x=0.35, y=0.1)
     axes.set(
         xscale="log",
         xlabel="Posts per CPU-second",
-        ylabel="Average precision on unseen streams (95% interval)",
+        ylabel="Average precision on unseen streams",
     )
     axes.set_ylim(bottom=0)
     canvas.savefig(path, dpi=120)
