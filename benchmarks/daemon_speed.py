@@ -38,6 +38,8 @@ SETS = {
     "long": "threads/reddit_2021_college/*.zst",
 }
 _OPENERS = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+#: What these first posts cost counts as loading, on every interface.
+WARMING_POSTS = 8
 _PATIENCE = 3600
 _POSTS_A_REQUEST = 500
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -94,11 +96,12 @@ def kafka_throughput(
     others = [["worker"]] * (workers - 1)
     with _installation(broker, model, ["worker", "recorder"], *others) as (site, daemons):
         pids = [daemon.process.pid for daemon in daemons]
+        timed = _warm(site, daemons[0], payloads)
         began, used, broker_used = time.time(), _cpu(*pids), _cpu(broker.pid)
-        _send(site, payloads, None)
+        _send(site, timed, None)
         ended = _stored_by(daemons[0], len(payloads))
         return Throughput(
-            len(payloads),
+            len(timed),
             ended - began,
             _cpu(*pids) - used,
             _cpu(broker.pid) - broker_used,
@@ -120,10 +123,10 @@ def kafka_latency(
 ) -> Latency:
     """At `rate` posts a second, which should be half of `kafka_throughput`'s."""
     with _installation(broker, model, ["worker", "recorder"]) as (site, (daemon,)):
-        sent = _send(site, payloads, rate)
+        sent = _send(site, _warm(site, daemon, payloads), rate)
         _stored_by(daemon, len(payloads))
         rows = daemon.query("SELECT id, stored_at FROM verdicts")
-    delays = [stored - sent[post_id] for post_id, stored in rows]
+    delays = [stored - sent[post_id] for post_id, stored in rows if post_id in sent]
     return Latency(statistics.median(delays), statistics.quantiles(delays, n=100)[-1], max(delays))
 
 
@@ -140,7 +143,7 @@ def http_cpu_seconds(posts: Sequence[object], model: str) -> float:
 
         try:
             daemon.until(daemon.healthy)
-            score(posts[:8])
+            score(posts[:WARMING_POSTS])
             used = _cpu(daemon.process.pid)
             for start in range(0, len(posts), _POSTS_A_REQUEST):
                 score(posts[start : start + _POSTS_A_REQUEST])
@@ -171,6 +174,13 @@ def _installation(
 
         daemons[0].until(lambda: all(shares()) and sum(shares()) == site.settings.partitions)
         yield site, daemons
+
+
+def _warm(site: Site, daemon: Daemon, payloads: Sequence[Payload]) -> Sequence[Payload]:
+    """The rest, once the first posts have opened the connections and loaded what loads late."""
+    _send(site, payloads[:WARMING_POSTS], None)
+    _stored_by(daemon, WARMING_POSTS)
+    return payloads[WARMING_POSTS:]
 
 
 def _send(site: Site, payloads: Sequence[Payload], rate: float | None) -> dict[str, float]:

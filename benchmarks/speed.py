@@ -24,7 +24,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", TOKENIZERS_PARA
 from tabulate import tabulate
 
 from benchmarks import daemon_speed, speed_peer
-from benchmarks.daemon_speed import SETS, Payload, read_payloads
+from benchmarks.daemon_speed import SETS, WARMING_POSTS, Payload, read_payloads
 from benchmarks.speed_peer import Classifier, Peer
 from benchmarks.speed_plot import MODELS, average_precisions, draw_accuracy_against_speed
 from deadpan.streams.replay.linking import read_conversations
@@ -104,7 +104,7 @@ def one_round(
     payloads: list[Payload], scratch: Path, peers: dict[str, Classifier], model: str | None
 ) -> dict[str, float]:
     """Each peer and `replay` once, on one set. With a `model`, its other interfaces too."""
-    path, few = saved(payloads, scratch), saved(payloads[:8], scratch)
+    path, few = saved(payloads, scratch), saved(payloads[:WARMING_POSTS], scratch)
     posts = sum(payload.post.status is None for payload in payloads)
     found = {
         name: speed_peer.posts_per_cpu_second(peer, spread(payloads, _PEER_POSTS[name]))
@@ -152,7 +152,7 @@ def kafka_rates(sets: dict[str, list[Payload]], model: str) -> list[float]:
         runs = [daemon_speed.kafka_throughput(broker, each, model) for each in sets.values()]
     print(f"A worker's peak memory: {max(run.peak_megabytes for run in runs):.0f} MB")
     return [
-        sum(payload.post.status is None for payload in payloads) / run.cpu_seconds
+        sum(payload.post.status is None for payload in payloads[WARMING_POSTS:]) / run.cpu_seconds
         for payloads, run in zip(sets.values(), runs, strict=True)
     ]
 
