@@ -8,6 +8,9 @@ from deadpan.models.xphemisms import word_classes as classes
 
 _REACH = 5
 _SKIPPED_ON_RIGHT = classes.DETERMINERS | classes.POSSESSIVES
+_OPEN_CLASSES = frozenset({"END", "NUMBER", "MY", "NAME"})
+#: Marks a position that accepts one of the open classes, whose members no list holds.
+_OPEN = " "
 _CLASS_NAMES = frozenset({*classes.CLASSES, "END", "NAME", "NUMBER"})
 
 #: What each position accepts, going outwards from the phrase.
@@ -29,19 +32,19 @@ class Surroundings:
 
     def fits(self, left: _Side, right: _Side) -> bool:
         """Adverbs may intervene on the left ("was just fired"), articles on the right."""
-        return self._side_fits(left, self._left, classes.ADVERBS) and self._side_fits(
-            right, self._right, _SKIPPED_ON_RIGHT
+        return (not left or self._side_fits(left, self._left, classes.ADVERBS)) and (
+            not right or self._side_fits(right, self._right, _SKIPPED_ON_RIGHT)
         )
 
     def _side_fits(self, side: _Side, indexes: range, skipped: frozenset[str]) -> bool:
-        if not side:
-            return True
         words = self._tokens.words
         position = 0
         for index in indexes:
             word = words[index] if 0 <= index < len(words) else "."
             accepted = side[position]
-            if word in accepted or self._is_in_open_class(index, word, accepted):
+            if word in accepted or (
+                _OPEN in accepted and self._is_in_open_class(index, word, accepted)
+            ):
                 position += 1
                 if position == len(side):
                     return True
@@ -89,4 +92,4 @@ def _accepted(position: str) -> frozenset[str]:
             accepted.add(choice.lower())
         else:
             accepted |= inflected([choice.lower()])
-    return frozenset(accepted)
+    return frozenset(accepted if accepted.isdisjoint(_OPEN_CLASSES) else {*accepted, _OPEN})

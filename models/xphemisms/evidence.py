@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -88,10 +89,8 @@ class EvidenceGatherer:
         """The evidence on a match or, where the entry's own rules settle it, the confidence."""
         profile = self.profile(match.entry)
         around = Surroundings(tokens, match.first, match.last)
-        if not profile.prior or profile.unless.frame_fits(around):
-            return 0.0
-        if profile.is_certain:
-            return profile.prior
+        if profile.is_certain or not profile.prior:
+            return 0.0 if profile.unless.frame_fits(around) else profile.prior
         left = tokens.words[max(match.first - WINDOW, 0) : match.first][::-1]
         following = tokens.words[match.last : match.last + WINDOW]
         # An object inside the phrase says most of all: "put the dog down", "put the phone down".
@@ -100,7 +99,9 @@ class EvidenceGatherer:
         framed = profile.cues.frame_fits(around)
         cued = _nearness(profile.cues.words, left, right)
         topical = _nearness(profile.topic_words, left, right)
-        if profile.prior < RARE and not (framed or cued or topical > 0.5):
+        # Most matches are everyday words, which end here without the dearer look at `unless`.
+        is_stray = profile.prior < RARE and not (framed or cued or topical > 0.5)
+        if is_stray or profile.unless.frame_fits(around):
             return 0.0
         context, likeness = self._compare(profile, left, right)
         before, after = (side[0] if side and side[0] != "\n" else "." for side in (left, following))
@@ -192,10 +193,12 @@ def _nearness(wanted: frozenset[str], left: list[str], right: list[str]) -> floa
     """From 0 for none of the words, through 1 for one beside the phrase, to 2 for several."""
     total = 0.0
     for side in (left, right):
-        total += math.fsum(1 / (1 + side.index(word) / 12) for word in wanted.intersection(side))
+        if found := wanted.intersection(side):
+            total += math.fsum(1 / (1 + side.index(word) / 12) for word in found)
     return min(total, 2.0)
 
 
+@lru_cache(maxsize=4096)
 def _class_of(word: str) -> str:
     if not word[0].isalpha():
         return "NUMBER" if word[0].isdigit() else "END"

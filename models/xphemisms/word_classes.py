@@ -8,6 +8,8 @@ def _words(text: str) -> frozenset[str]:
 
 
 POSSESSIVES = _words("my your his her its our their ur one's someone's")
+# "It's" is left out, since it is so often written for "its".
+_CONTRACTIONS = _words("he's she's that's there's here's what's who's let's")
 REFLEXIVES = _words(
     "myself yourself himself herself itself ourselves yourselves themselves themself oneself "
     "urself yoself theirselves"
@@ -58,4 +60,4 @@ CLASSES = {
 
 def is_possessive(word: str) -> bool:
     """Whether a word can fill the slot "one's"."""
-    return word in POSSESSIVES or word.endswith("'s")
+    return word in POSSESSIVES or (word.endswith("'s") and word not in _CONTRACTIONS)
