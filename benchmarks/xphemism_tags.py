@@ -40,7 +40,6 @@ TAGS_PER_TOPIC = 40
 LEAST_TAGS = 25
 POSTS_PER_SOURCE = 500
 LONGEST_POST = 400
-FOLDS = 3
 
 with_data = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 
@@ -131,25 +130,21 @@ def figlang(data: Path) -> None:
 @main.command("held-out")
 @with_data
 def held_out(data: Path) -> None:
-    """FigLang's test split, each phrase a bare entry that the model has seen no use of."""
+    """FigLang's test split, each phrase a bare entry that the models have seen no use of.
+
+    Trains both models afresh without any of FigLang's phrases, which needs the `train` extra.
+    """
     full, examples = Lexicon.builtin(), marked(data, "figlang2022.test")
-    posts = ((post.id, post.text) for name in THREADS for post in read_posts(data, name))
-    labelled = sense.read_training_examples(data, posts)
-    cases = sense.gather_cases(labelled, sense.read_unlabelled(data), full)
-    cases = [case for case in cases if case.doubt.entry.is_bare]
-    read = list(zip(CloseReader().read([case.doubt for case in cases]), cases, strict=True))
-
-    def fold_of(phrase: str) -> int:
-        return zlib.crc32(phrase.encode()) % FOLDS
-
-    lexicon = Lexicon(map(sense.bare, full.entries))
-    tags: list[list[Xphemism]] = [[] for _ in examples]
-    for fold in range(FOLDS):
-        seen = [pair for pair in read if fold_of(pair[1].doubt.entry.phrase) != fold]
-        tagger = Tagger(lexicon, close_model=SenseModel(sense.fit(*zip(*seen, strict=True))))
-        for kept, found in zip(tags, tagger.tag([one.text for one in examples]), strict=True):
-            kept += [tag for tag in found if fold_of(tag.phrase) == fold]
-    report("Bare entries, held out of training", examples, tags)
+    public = marked(data, "figlang2022.train")
+    hidden = {use.match.entry.phrase for use in sense.find_uses(public + examples, full)}
+    rest = Lexicon(entry for entry in full.entries if entry.phrase not in hidden)
+    texts = (post.text for name in THREADS for post in read_posts(data, name))
+    uses = sense.find_uses(sense.read_training_examples(data, texts), rest)
+    imitations = sense.imitate(uses, sense.read_unlabelled(data), rest)
+    model = SenseModel(sense.train_sense(uses, (use for use, _ in imitations), rest))
+    reader = CloseReader(sense.train_reader(uses, imitations))
+    tagger = Tagger(Lexicon(map(sense.bare, full.entries)), model, reader)
+    report("Bare entries, held out of training", examples, tagger.tag([e.text for e in examples]))
 
 
 @main.command()
@@ -205,7 +200,7 @@ def precision(data: Path) -> None:
     }
     found = soft_and_harsh(judged_half(data, THREADS[0]))
     # By checksum, so that a change to the tagger keeps most of the sample.
-    found.sort(key=lambda pair: zlib.crc32(f"{pair[0].id} {pair[1].start}".encode()))
+    found.sort(key=lambda pair: zlib.crc32(f"tags {pair[0].id} {pair[1].start}".encode()))
     by_topic = defaultdict(list)
     for post, tag in found:
         by_topic[tag.topic].append((post, tag))
@@ -230,7 +225,8 @@ def recall(data: Path) -> None:
     for name in THREADS:
         short = [post for post in judged_half(data, name) if len(post.text) <= LONGEST_POST]
         short.sort(key=lambda post: zlib.crc32(f"recall {post.id}".encode()))
-        posts += short[:POSTS_PER_SOURCE]
+        # The first so many were seen while the lexicon was written.
+        posts += short[POSTS_PER_SOURCE : 2 * POSTS_PER_SOURCE]
     phrases, found = read_csv(READ_FILE), soft_and_harsh(posts)
     hits = sum(
         any(

@@ -19,7 +19,7 @@ _TOKENS_PER_RUN = 384
 _WIDTH_STEP = 4
 
 #: Its first item is its tokens.
-_Row = TypeVar("_Row", bound=tuple[list[int], Any])
+_Row = TypeVar("_Row", bound=tuple[list[int], *tuple[Any, ...]])
 
 
 def open_session(network: Path | bytes) -> Any:

@@ -96,7 +96,18 @@ def padded(rows: Sequence[Row], width: int) -> dict[str, NDArray[np.integer[Any]
 
 
 @cache
+def read_network() -> bytes:
+    """The encoder's ONNX file. It is kept, since the tagger's reader is made from it too."""
+    return lzma.decompress(NETWORK_FILE.read_bytes())
+
+
+@cache
 def load_span_encoder() -> SpanEncoder:
     """The encoder that ships with Deadpan."""
-    network, tokenizer = (lzma.decompress(at.read_bytes()) for at in (NETWORK_FILE, TOKENIZER_FILE))
-    return SpanEncoder(network, Tokenizer.from_str(tokenizer.decode()))
+    return SpanEncoder(read_network(), load_span_tokenizer())
+
+
+@cache
+def load_span_tokenizer() -> Tokenizer:
+    """The encoder's tokenizer."""
+    return Tokenizer.from_str(lzma.decompress(TOKENIZER_FILE.read_bytes()).decode())

@@ -1,6 +1,7 @@
 """Exports the span encoder: `python -m deadpan.models.training.spans DATA`.
 
 Nothing is learned. The posts only set the ranges of the eight-bit products, and show the loss.
+The tagger's reader is kept as its difference from this encoder, so rebuild that afterwards.
 """
 
 import lzma
@@ -8,10 +9,10 @@ import random
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from deadpan.models.text import spans
@@ -22,19 +23,32 @@ from deadpan.models.training.xphemisms.data import read_rows
 
 SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
 #: The steps on each side of zero in a word's embedding, which compress to under four bits.
-_TABLE_LIMIT = 6
+TABLE_LIMIT = 6
 _SAMPLES = 200
 #: The weights hold no repeats to find, and a coder that looks for none does best.
 _PACKING = [{"id": lzma.FILTER_LZMA2, "lc": 0, "pb": 0, "dict_size": 4096}]
 
 
+def load_source() -> Any:
+    """The pretrained model, without the embeddings of scripts that English posts lack."""
+    model = Transformer(SOURCE).model.eval()
+    foreign = re.compile(r"\[unused|.*[\u0250-\u1fff\u2e80-\uffff]")
+    rows = [
+        row for token, row in load_tokenizer(SOURCE).get_vocab().items() if foreign.match(token)
+    ]
+    model.embeddings.word_embeddings.weight.data[rows] = 0
+    return model
+
+
+def pack(network: bytes) -> bytes:
+    """A quantised network, compressed."""
+    return lzma.compress(network, filters=_PACKING)
+
+
 class _Pooled(nn.Module):
-    def __init__(self, tokenizer: Tokenizer) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self.model = Transformer(SOURCE).model.eval()
-        table = self.model.embeddings.word_embeddings.weight.data
-        foreign = re.compile(r"\[unused|.*[\u0250-\u1fff\u2e80-\uffff]")
-        table[[row for token, row in tokenizer.get_vocab().items() if foreign.match(token)]] = 0
+        self.model = load_source()
 
     def forward(self, ids: Tensor, mask: Tensor, own: Tensor) -> tuple[Tensor, ...]:
         states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
@@ -56,12 +70,12 @@ def main(data: Path) -> None:
         if (words := list(re.finditer(r"\w{3,}", post["text"])))
     ]
     rows = [spans.span_row(tokenizer, span, spans.REACH) for span in samples]
-    network = _Pooled(tokenizer)
+    network = _Pooled()
     # Tracing takes one path through the model, which must be the one with padding.
     graph = trace(network, _tensors(rows[:20]))
     quantise_products(graph, (spans.padded([row], len(row[0])) for row in rows[:_SAMPLES]))
-    quantise_tables(graph, _TABLE_LIMIT)
-    spans.NETWORK_FILE.write_bytes(lzma.compress(graph.SerializeToString(), filters=_PACKING))
+    quantise_tables(graph, TABLE_LIMIT)
+    spans.NETWORK_FILE.write_bytes(pack(graph.SerializeToString()))
     spans.TOKENIZER_FILE.write_bytes(lzma.compress(tokenizer.to_str().encode()))
 
     with torch.no_grad():

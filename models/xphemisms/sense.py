@@ -2,7 +2,6 @@
 
 Its weights are in three layers. Those on the measures hold for any phrase; a topic and a phrase
 that were trained on add their own, and one that was not simply goes without.
-There are two such models: one for the cheap evidence, and one for that with the encoder's.
 """
 
 import math
@@ -16,7 +15,6 @@ from deadpan.models.xphemisms.evidence import Evidence
 from deadpan.models.xphemisms.weights import Arrays, load_arrays, unpack_names
 
 SENSE_FILE = Path(__file__).parent / "data" / "sense.npz"
-CLOSE_SENSE_FILE = SENSE_FILE.with_name("close-sense.npz")
 
 
 class SenseModel:
@@ -43,6 +41,6 @@ class SenseModel:
 
 
 @cache
-def load_sense_model(path: Path = SENSE_FILE) -> SenseModel:
-    """One of the models that ship with Deadpan."""
-    return SenseModel(load_arrays(path))
+def load_sense_model() -> SenseModel:
+    """The model that ships with Deadpan."""
+    return SenseModel(load_arrays(SENSE_FILE))

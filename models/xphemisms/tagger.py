@@ -1,5 +1,6 @@
 """Tags the x-phemisms in posts."""
 
+import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,14 +13,16 @@ from deadpan.models.xphemisms.disguises import Plain, Unmasker
 from deadpan.models.xphemisms.evidence import Evidence, EvidenceGatherer
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.matcher import Match, Matcher
-from deadpan.models.xphemisms.reading import CloseReader, Doubt
-from deadpan.models.xphemisms.sense import CLOSE_SENSE_FILE, SenseModel, load_sense_model
+from deadpan.models.xphemisms.reading import CloseReader, load_close_reader
+from deadpan.models.xphemisms.sense import SenseModel, load_sense_model
 from deadpan.records import Xphemism
 
 # Above even odds, since a wrong tag misleads a reader more than a missing one.
 THRESHOLD = 0.6
 #: Between these confidences the encoder is worth its cost: about one post in twenty needs it.
 DOUBTFUL = (0.2, 0.87)
+# What the cheap evidence's log-odds and the reader's count for, fitted on uses kept aside.
+_WEIGHTS, _BARE_WEIGHTS = (0.6, 0.63), (0.3, 0.85)
 
 
 @dataclass(slots=True)
@@ -28,20 +31,20 @@ class _Weighed:
     #: Offsets in the plain text.
     span: tuple[int, int]
     confidence: float
-    doubt: Doubt | None
+    is_doubtful: bool
 
 
 class Tagger:
     """Finds a lexicon's phrases and keeps those that have its meaning where they stand.
 
-    Unless `contextual` is false, the span encoder reads the matches that are left in doubt.
+    Unless `contextual` is false, the close reader reads the matches that are left in doubt.
     """
 
     def __init__(
         self,
         lexicon: Lexicon,
         sense_model: SenseModel | None = None,
-        close_model: SenseModel | None = None,
+        reader: CloseReader | None = None,
         *,
         contextual: bool = True,
     ) -> None:
@@ -50,9 +53,8 @@ class Tagger:
         self._matcher = Matcher(lexicon.entries)
         self._unmasker = Unmasker(self._matcher.words())
         self._gatherer = EvidenceGatherer(lexicon.entries, load_vectors())
-        self._reader = CloseReader()
         self._sense_model = sense_model or load_sense_model()
-        self._close_model = close_model
+        self._reader = reader
 
     @property
     def version(self) -> str:
@@ -63,11 +65,17 @@ class Tagger:
         """Each text's tags, in order and never overlapping. Quoted lines get none."""
         plains = list(map(self._unmasker.read, texts))
         found = [list(self._weigh(plain.text)) for plain in plains]
-        if doubted := [(one, one.doubt) for own in found for one in own if one.doubt]:
-            model = self._close_model or load_sense_model(CLOSE_SENSE_FILE)
-            readings = self._reader.read([doubt for _, doubt in doubted])
-            for (one, _), evidence in zip(doubted, readings, strict=True):
-                one.confidence = model.confidence(evidence)
+        doubted = [
+            (one, Span(plain.text, *one.span))
+            for plain, own in zip(plains, found, strict=True)
+            for one in own
+            if one.is_doubtful
+        ]
+        if doubted:
+            reader = self._reader or load_close_reader()
+            readings = reader.read([(span, one.match.entry) for one, span in doubted])
+            for (one, _), odds in zip(doubted, readings, strict=True):
+                one.confidence = _together(one, odds)
         return [
             _choose(*post) if post[2] else [] for post in zip(texts, plains, found, strict=True)
         ]
@@ -79,19 +87,18 @@ class Tagger:
         for match in self._matcher.find(tokens):
             evidence = self._gatherer.examine(tokens, match)
             confidence = self._sense_model.confidence(evidence)
-            is_doubtful = self.contextual and _is_doubtful(tokens, match, confidence)
-            unsure = evidence if is_doubtful else None
-            if confidence < THRESHOLD and not isinstance(unsure, Evidence):
+            is_doubtful = (
+                self.contextual
+                and isinstance(evidence, Evidence)
+                and _is_doubtful(tokens, match, confidence)
+            )
+            if confidence < THRESHOLD and not is_doubtful:
                 continue
             if quoted is None:
                 quoted = [edge for span in quoted_spans(text) for edge in span]
             span = tokens.span(match.first, match.last)
-            if bisect_right(quoted, span[0]) % 2:
-                continue
-            doubt = None
-            if isinstance(unsure, Evidence):
-                doubt = Doubt(Span(text, *span), match.entry, unsure)
-            yield _Weighed(match, span, confidence, doubt)
+            if not bisect_right(quoted, span[0]) % 2:
+                yield _Weighed(match, span, confidence, is_doubtful)
 
 
 def _is_doubtful(tokens: Tokens, match: Match, confidence: float) -> bool:
@@ -100,6 +107,13 @@ def _is_doubtful(tokens: Tokens, match: Match, confidence: float) -> bool:
     # Without cues the cheap evidence is never enough. But the encoder takes a coined form, such as
     # "sunsetted", for the everyday word that it is made of.
     return all(word in load_vectors().index for word in tokens.words[match.first : match.last])
+
+
+def _together(one: _Weighed, read: float) -> float:
+    """The confidence from both the cheap evidence and the reader's log-odds."""
+    cheap = min(max(one.confidence, 0.001), 0.999)
+    on_cheap, on_read = _BARE_WEIGHTS if one.match.entry.is_bare else _WEIGHTS
+    return 1 / (1 + math.exp(-on_cheap * math.log(cheap / (1 - cheap)) - on_read * read))
 
 
 def _choose(text: str, plain: Plain, weighed: list[_Weighed]) -> list[Xphemism]:

@@ -25,6 +25,9 @@ def with_entries(*entries):
     ("text", "tag"),
     [
         ("A dozen editors were let go in May", ("let go", "firing", "euphemism")),
+        ("Nothing like waiting all day to be let go by email", ("let go", "firing", "euphemism")),
+        ("What an a-hole he was", ("a-hole", "insult", "dysphemism")),
+        ("Ignore him, he's nuts", ("nuts", "mental health", "dysphemism")),
         ("The factory laid them off by text", ("laid them off", "firing", "euphemism")),
         ("They fired my sister today", ("fired", "firing", "neutral")),
         ("My aunt LOST HER BATTLE on Sunday", ("LOST HER BATTLE", "death", "euphemism")),
@@ -52,6 +55,8 @@ def test_tags_a_phrase_in_its_meaning(text, tag):
         "We wasted an hour in traffic",
         "My parents won't let me go to college",
         "I have to catch the bus to work",
+        "Moths ate a hole through my scarf",
+        "Thanks a looooot",
         "She passed her driving test",
         "Interviews weed out the careless",
         "",
@@ -107,7 +112,7 @@ def test_the_version_says_when_the_encoder_is_left_out():
 
 def test_only_the_default_model_loads_the_encoder():
     program = (
-        "from deadpan.models.text.spans import load_span_encoder as load;"
+        "from deadpan.models.text.spans import read_network as load;"
         "from deadpan.models.xphemisms.lexicon import Entry, Lexicon;"
         "from deadpan.models.xphemisms.tagger import Tagger;"
         "lexicon = Lexicon([Entry('bench', 'firing', 'dismiss', 4)]);"

@@ -1,13 +1,25 @@
+import csv
 import gzip
 import json
+import re
+import zlib
 
 import numpy as np
 import pytest
 
+from deadpan.models.text.spans import NETWORK_FILE, Span
+from deadpan.models.text.tokens import Tokens
 from deadpan.models.text.vectors import WordVectors
 from deadpan.models.training.xphemisms import sense, vectors
-from deadpan.models.training.xphemisms.examples import LabelledUse, read_marked, read_sentences
+from deadpan.models.training.xphemisms.examples import (
+    LABELS_FILE,
+    LabelledUse,
+    read_marked,
+    read_sentences,
+)
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
+from deadpan.models.xphemisms.matcher import Matcher
+from deadpan.models.xphemisms.reading import CloseReader
 from deadpan.models.xphemisms.sense import SenseModel
 from deadpan.models.xphemisms.tagger import Tagger
 from deadpan.models.xphemisms.weights import load_arrays, save_arrays
@@ -25,23 +37,51 @@ def test_the_written_sentences_hold_both_labels():
     assert {example.label for example in read_sentences()} == {True, False}
 
 
+def test_the_written_sentences_name_real_topics_and_mark_their_phrases():
+    lexicon = Lexicon.builtin()
+    examples = [example for example in read_sentences() if example.topic]
+    assert len(examples) > 500
+    matcher = Matcher(lexicon.entries)
+    for example in examples:
+        tokens = Tokens(example.text)
+        found = [(tokens.span(one.first, one.last), one.entry) for one in matcher.find(tokens)]
+        assert any(example.is_about(*one) for one in found), example.text
+
+
+def test_every_label_is_about_a_built_in_entry_and_holds_no_text():
+    entries = {(entry.phrase, entry.topic) for entry in Lexicon.builtin().entries}
+    with LABELS_FILE.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert {(row["phrase"], row["topic"]) for row in rows} <= entries
+    assert all(re.fullmatch("[0-9a-f]{12}", row["post"]) for row in rows)
+
+
+BENCH = Lexicon([Entry("bench", "firing", "dismiss from a job", 4, prior=0.5)])
+SENSES = {True: "boss manager office salary", False: "park garden wooden tree"}
+EXAMPLES = [
+    LabelledUse(f"bench {word}", 0, 5, label, "bench")
+    for label, words in SENSES.items()
+    for word in words.split() * 3
+]
+UNSEEN = ["my employer benched me", "a bench by the lawn"]
+
+
 def test_a_trained_model_tells_two_senses_apart(tmp_path):
-    lexicon = Lexicon([Entry("bench", "firing", "dismiss from a job", 4, prior=0.5)])
-    senses = {True: "boss manager office salary", False: "park garden wooden tree"}
-    examples = [
-        LabelledUse(f"bench {word}", 0, 5, label, "bench")
-        for label, words in senses.items()
-        for word in words.split() * 3
-    ]
-    texts = [example.text for example in examples]
-    models = []
-    for arrays in sense.train(sense.gather_cases(examples, texts[::3], lexicon)):
-        save_arrays(tmp_path / "sense.npz", arrays)
-        models.append(SenseModel(load_arrays(tmp_path / "sense.npz")))
-    for contextual in (False, True):
-        tagger = Tagger(lexicon, *models, contextual=contextual)
-        tags = tagger.tag(["my employer benched me", "a bench by the lawn"])
-        assert list(map(len, tags)) == [1, 0]
+    uses = sense.find_uses(EXAMPLES, BENCH)
+    imitations = sense.imitate(uses, [example.text for example in EXAMPLES[::3]], BENCH)
+    arrays = sense.train_sense(uses, (use for use, _ in imitations), BENCH)
+    save_arrays(tmp_path / "sense.npz", arrays)
+    tagger = Tagger(BENCH, SenseModel(load_arrays(tmp_path / "sense.npz")), contextual=False)
+    assert list(map(len, tagger.tag(UNSEEN))) == [1, 0]
+
+
+@pytest.mark.train
+def test_a_fine_tuned_reader_tells_two_senses_apart_and_packs_small():
+    patch = sense.train_reader(sense.find_uses(EXAMPLES, BENCH), [])
+    spans = [Span(text, text.index("bench"), text.index("bench") + 5) for text in UNSEEN]
+    meant, literal = CloseReader(patch).read([(span, BENCH.entries[0]) for span in spans])
+    assert meant > 0 > literal
+    assert len(zlib.compress(patch, 1)) < NETWORK_FILE.stat().st_size / 2
 
 
 def test_corpus_vectors_join_words_that_keep_the_same_company():

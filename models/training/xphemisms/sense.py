@@ -1,4 +1,4 @@
-"""Trains the sense models: `python -m deadpan.models.training.xphemisms.sense DATA THREADS`.
+"""Trains the tagger: `python -m deadpan.models.training.xphemisms.sense DATA THREADS`.
 
 THREADS is what `deadpan replay` prints for the threads in DATA.
 """
@@ -28,27 +28,38 @@ from deadpan.models.training.xphemisms.examples import (
 from deadpan.models.xphemisms.evidence import Evidence, EvidenceGatherer
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.matcher import Match, Matcher
-from deadpan.models.xphemisms.reading import CloseReader, Doubt
-from deadpan.models.xphemisms.sense import CLOSE_SENSE_FILE, SENSE_FILE, SenseModel
+from deadpan.models.xphemisms.reading import READER_FILE, reading_row
+from deadpan.models.xphemisms.sense import SENSE_FILE, SenseModel
 from deadpan.models.xphemisms.weights import Arrays, pack_names, save_arrays
 
 # One penalty serves every layer, so a feature's scale sets how far its weight may stray from 0.
 SCALES = {"measure": 2.0, "shared": 0.25, "own": 0.8, "topic": 2.2, "phrase": 2.0}
 IMITATIONS_PER_ENTRY = 6
 UNLABELLED_POSTS = 60_000
+#: The reader learns from imitations at least this sure, until an entry has so many uses.
+SURE, LEAST_USES = 0.9, 3
 
 
-class Case(NamedTuple):
-    """An example that the lexicon's own rules leave to the models."""
+class Use(NamedTuple):
+    """A match, and whether it has its entry's meaning."""
 
-    doubt: Doubt
+    tokens: Tokens
+    match: Match
     label: bool
 
 
-def read_training_examples(data: Path, posts: Iterable[tuple[str, str]]) -> list[LabelledUse]:
-    """FigLang 2022's training split, and the project's own labels of the corpus and `posts`."""
+class Case(NamedTuple):
+    """A use that the lexicon's own rules leave to the model."""
+
+    evidence: Evidence
+    label: bool
+
+
+def read_training_examples(data: Path, texts: Iterable[str]) -> list[LabelledUse]:
+    """FigLang 2022's training split, and the project's own labels of the corpus and `texts`."""
     public = read_marked(data / "euphemism" / "figlang2022.train.jsonl.gz")
-    return [*public, *read_labels(chain(read_corpus(data), posts)), *read_sentences()]
+    corpus = (text for _, text in read_corpus(data))
+    return [*public, *read_labels(chain(corpus, texts)), *read_sentences()]
 
 
 def read_unlabelled(data: Path) -> list[str]:
@@ -61,60 +72,74 @@ def bare(entry: Entry) -> Entry:
     return Entry(entry.phrase, entry.topic, entry.meaning, entry.tone)
 
 
-def gather_cases(
-    examples: Iterable[LabelledUse], texts: Iterable[str], lexicon: Lexicon
-) -> list[Case]:
-    """What the tagger would weigh for each example, with its entry's rules and without them.
+def find_uses(examples: Iterable[LabelledUse], lexicon: Lexicon) -> list[Use]:
+    """The matches that the examples are about."""
+    matcher = Matcher(lexicon.entries)
+    return [
+        Use(tokens, match, example.label)
+        for example in examples
+        for tokens in [Tokens(example.text)]
+        for match in matcher.find(tokens)
+        if example.is_about(tokens.span(match.first, match.last), match.entry)
+    ]
 
-    Labelled examples lean to the hard and the true. So bare entries also learn from unlabelled
-    texts, as the entries with all their rules decide. Each gives a few cases at most, since a new
-    phrase is like a rare one, not like "die".
+
+def imitate(uses: Sequence[Use], texts: Iterable[str], lexicon: Lexicon) -> list[tuple[Use, float]]:
+    """Matches in unlabelled texts, as the entries with all their rules decide, and how surely.
+
+    Labelled uses lean to the hard and the true, so bare entries learn from these too. Each entry
+    gives a few at most, since a new phrase is like a rare one, not like "die".
     """
-    matcher, vectors = Matcher(lexicon.entries), load_vectors()
-    informed = EvidenceGatherer(lexicon.entries, vectors)
-    uninformed = EvidenceGatherer(map(bare, lexicon.entries), vectors)
-
-    def cases_of(tokens: Tokens, match: Match, label: bool, *, ruled: bool) -> list[Case]:
-        gatherer, entry = (informed, match.entry) if ruled else (uninformed, bare(match.entry))
-        evidence = gatherer.examine(tokens, match._replace(entry=entry))
-        if not isinstance(evidence, Evidence):
-            return []
-        span = Span(tokens.text, *tokens.span(match.first, match.last))
-        return [Case(Doubt(span, entry, evidence), label)]
-
-    ruled, unruled = [], []
-    for example in examples:
-        tokens = Tokens(example.text)
-        for match in matcher.find(tokens):
-            if _is_marked(example, tokens.span(match.first, match.last), match.entry):
-                ruled += cases_of(tokens, match, example.label, ruled=True)
-                unruled += cases_of(tokens, match, example.label, ruled=False)
-    teacher = SenseModel(fit([case.doubt.evidence for case in ruled], ruled))
-    seen: Counter[tuple[str, str]] = Counter()
+    matcher, gatherer = Matcher(lexicon.entries), EvidenceGatherer(lexicon.entries, load_vectors())
+    teacher = SenseModel(fit(_cases(uses, gatherer)))
+    seen: Counter[Entry] = Counter()
+    imitations = []
     for tokens in map(Tokens, texts):
         for match in matcher.find(tokens):
-            seen[key := (match.entry.phrase, match.entry.topic)] += 1
-            if seen[key] <= IMITATIONS_PER_ENTRY:
-                label = teacher.confidence(informed.examine(tokens, match)) >= 0.5
-                unruled += cases_of(tokens, match, label, ruled=False)
-    return ruled + unruled
+            seen[match.entry] += 1
+            if seen[match.entry] <= IMITATIONS_PER_ENTRY:
+                share = teacher.confidence(gatherer.examine(tokens, match))
+                imitations.append((Use(tokens, match, share >= 0.5), max(share, 1 - share)))
+    return imitations
 
 
-def _is_marked(example: LabelledUse, span: tuple[int, int], entry: Entry) -> bool:
-    if example.topic is None:
-        return span[0] <= example.start < example.end <= span[1]
-    return (span[0], entry.phrase, entry.topic) == (example.start, example.term, example.topic)
+def train_sense(uses: Sequence[Use], imitations: Iterable[Use], lexicon: Lexicon) -> Arrays:
+    """The model of the cheap evidence, for entries with their rules and without them."""
+    informed = EvidenceGatherer(lexicon.entries, load_vectors())
+    uninformed = EvidenceGatherer(map(bare, lexicon.entries), load_vectors())
+    stripped = (
+        use._replace(match=use.match._replace(entry=bare(use.match.entry)))
+        for use in chain(uses, imitations)
+    )
+    return fit(_cases(uses, informed) + _cases(stripped, uninformed))
 
 
-def train(cases: Sequence[Case]) -> tuple[Arrays, Arrays]:
-    """The model of the cheap evidence, and that of the encoder's with it."""
-    doubts = [case.doubt for case in cases]
-    cheap = [doubt.evidence for doubt in doubts]
-    return fit(cheap, cases), fit(CloseReader().read(doubts), cases)
+def train_reader(uses: Sequence[Use], imitations: Iterable[tuple[Use, float]]) -> bytes:
+    """The close reader's patch. Sure imitations stand in for entries that have few labels."""
+    # Only this needs the `train` extra.
+    from deadpan.models.training.xphemisms.network import fine_tune
+    from deadpan.models.training.xphemisms.reader import export_reader
+
+    chosen, counts = list(uses), Counter(use.match.entry for use in uses)
+    for use, sureness in imitations:
+        if sureness >= SURE and counts[use.match.entry] < LEAST_USES:
+            counts[use.match.entry] += 1
+            chosen.append(use)
+    rows = [
+        reading_row(Span(tokens.text, *tokens.span(match.first, match.last)), match.entry)
+        for tokens, match, _ in chosen
+    ]
+    return export_reader(fine_tune(rows, [use.label for use in chosen]), rows)
 
 
-def fit(evidence: Sequence[Evidence], cases: Sequence[Case]) -> Arrays:
-    """The arrays that `SenseModel` reads, from some evidence on each case."""
+def _cases(uses: Iterable[Use], gatherer: EvidenceGatherer) -> list[Case]:
+    examined = ((gatherer.examine(tokens, match), label) for tokens, match, label in uses)
+    return [Case(evidence, label) for evidence, label in examined if isinstance(evidence, Evidence)]
+
+
+def fit(cases: Sequence[Case]) -> Arrays:
+    """The arrays that `SenseModel` reads."""
+    evidence = [case.evidence for case in cases]
     facts = sorted({fact for one in evidence for fact in one.facts})
     owners = sorted({owner for one in evidence for owner in one.owners})
     contexts = np.array([one.context for one in evidence])
@@ -169,10 +194,14 @@ def _spread(owned: sparse.coo_matrix, contexts: np.ndarray) -> sparse.coo_matrix
 
 def main(data: Path, threads: Path) -> None:
     """Replace the shipped models."""
-    examples = read_training_examples(data, read_verdicts(threads))
-    cases = gather_cases(examples, read_unlabelled(data), Lexicon.builtin())
-    for path, arrays in zip((SENSE_FILE, CLOSE_SENSE_FILE), train(cases), strict=True):
-        save_arrays(path, arrays)
+    from deadpan.models.training.spans import pack
+
+    lexicon = Lexicon.builtin()
+    examples = read_training_examples(data, (text for _, text in read_verdicts(threads)))
+    uses = find_uses(examples, lexicon)
+    imitations = imitate(uses, read_unlabelled(data), lexicon)
+    save_arrays(SENSE_FILE, train_sense(uses, (use for use, _ in imitations), lexicon))
+    READER_FILE.write_bytes(pack(train_reader(uses, imitations)))
 
 
 if __name__ == "__main__":
