@@ -1,6 +1,8 @@
 """Finds the posts to show: the newest, those that match a search, or examples for a report."""
 
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
 from deadpan.errors import DeadpanError
 from deadpan.store import search
@@ -17,7 +19,8 @@ _READABLE = "status = 'scored' AND NOT erased"
 _SIGNS = {"negative": "<", "neutral": "=", "positive": ">"}
 #: So many candidates of a search are sorted. More are met sooner by going back in time.
 _FEW = 10_000
-_MOST_AT_ONCE = 5000
+_AFTER_A_GLANCE, _MOST_AT_ONCE = 2000, 5000
+_READ_AT_ONCE = 200
 _MOST_WORDS = 50
 
 
@@ -74,20 +77,25 @@ class Listing(Asking):
         posts += f" AND {DURING} {self._matching(POST_FACETS)} {self.conditions()}"
         found: list[Place] = []
         size = 2 * limit
-        unfiltered = not (self._matching(FACETS) or self._sentiment() or self._selection.show)
+        # Listing all that hold a common word takes longer than reading the newest few posts.
+        glancing = not (self._matching(FACETS) or self._sentiment() or self._selection.show)
         while len(found) < limit:
-            # Listing all that hold a common word takes longer than reading the newest few posts.
-            glancing = unfiltered and size == 2 * limit
             page = self._page(posts + ("" if glancing else narrowed), size, during, before, match)
-            verdicts = self._store.at(seq for _, seq in page)
-            for at, seq in page:
-                each = verdicts[seq]
-                if query.matches(Subject(fold(each.text), each.community, each.source)):
-                    found.append((at, seq))
+            found += islice(self._matches(query, page), limit - len(found))
             if len(page) < size:
                 break
-            before, size = page[-1], min(10 * size, _MOST_AT_ONCE)
-        return found[:limit]
+            size = _AFTER_A_GLANCE if glancing else min(10 * size, _MOST_AT_ONCE)
+            before, glancing = page[-1], False
+        return found
+
+    def _matches(self, query: Query, places: list[Place]) -> Iterator[Place]:
+        for start in range(0, len(places), _READ_AT_ONCE):
+            some = places[start : start + _READ_AT_ONCE]
+            verdicts = self._store.at(seq for _, seq in some)
+            for at, seq in some:
+                each = verdicts[seq]
+                if query.matches(Subject(fold(each.text), each.community, each.source)):
+                    yield at, seq
 
     def conditions(self) -> str:
         """What the selection asks of a verdict called `t`, besides its time and `POST_FACETS`."""
