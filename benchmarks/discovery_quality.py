@@ -24,7 +24,7 @@ from deadpan.lexicon_updater.discovery.corpus import Corpus
 from deadpan.lexicon_updater.discovery.search import discover
 from deadpan.lexicon_updater.discovery.seeds import tag_corpus
 from deadpan.lexicon_updater.records import Candidate, Document
-from deadpan.lexicon_updater.training.judging import PLAIN, XPHEMISM, read_grades
+from deadpan.lexicon_updater.training.grades import PLAIN, XPHEMISM, read_grades
 from deadpan.lexicon_updater.training.simulation import REPORTED_TOPICS
 from deadpan.models.text.tokens import Tokens
 from deadpan.models.training.xphemisms.data import read_rows

@@ -1,16 +1,20 @@
 """The default ranking: a shortlist from cheap measures, judged by its uses."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from scipy.special import expit
 
 from deadpan.lexicon_updater.discovery.baseline import Baseline
-from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints
+from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, repeats_before
 from deadpan.lexicon_updater.discovery.examination import Examination, examine
 from deadpan.lexicon_updater.discovery.judge import likeness, load_judge, measure_pairs
+from deadpan.lexicon_updater.discovery.measures import Measurer
 from deadpan.lexicon_updater.discovery.parsing import Parser
+from deadpan.lexicon_updater.discovery.phrases import find_phrases
 from deadpan.lexicon_updater.discovery.proposals import Proposal, Refusals
+from deadpan.lexicon_updater.discovery.ranker import load_ranker
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.senses import fit_of_uses, resemblance
 from deadpan.lexicon_updater.discovery.shortlist import overshadowed
@@ -37,7 +41,12 @@ def rank_combined(
 
     The parser adds Basilisk's evidence, and changes no score.
     """
-    found = examine(corpus, seeds, refusals, earlier, most, least)
+    recurring = find_phrases(corpus, seeds, earlier, least)
+    if not recurring.sample.size:
+        return []
+    measurer = Measurer(corpus, seeds, recurring)
+    ranked = np.hstack([load_ranker().logits(each) for each in measurer.measure_all()])
+    found = examine(measurer, ranked, refusals, most)
     if found is None:
         return []
     judge, measures, phrases = load_judge(), measure_pairs(found, seeds), found.phrases
@@ -71,10 +80,10 @@ def rank_combined(
             novelty=round(max(0.0, 1 - np.exp(-phrases.novelty[row]).item()), 3),
             patterns=syntax.shared(parsed, topic) if syntax else [],
             nearest=[seeds.entries[entry].phrase for entry in nearest],
-            listed_as=found.listed[row],
+            listed_as=list(compress(seeds.topics, phrases.listed[row])),
         )
         own = np.flatnonzero(found.read.phrase == row)
-        phrase, *forms = found.spellings[row]
+        phrase, *forms = phrases.spellings[row]
         proposals.append(
             Proposal(
                 phrase,
@@ -94,8 +103,10 @@ def _best(found: Examination, logits: Floats, topic: int) -> list[int]:
     """A topic's pairs, best first, less those that only reword another's uses."""
     picks: Ints = np.flatnonzero(found.topics == topic)
     needless = overshadowed(found.phrases.every.of(found.rows[picks]), logits[picks])
-    order = np.argsort(-logits[picks], kind="stable").tolist()
-    return [picks.item(at) for at in order if at not in needless]
+    order = np.argsort(-logits[picks], kind="stable")
+    picks = picks[order[~np.isin(order, list(needless))]]
+    best: list[int] = picks[repeats_before(found.phrases.keys[found.rows[picks]]) == 0].tolist()
+    return best
 
 
 def _nearest(seeds: Seeds, topic: int, alike: Floats) -> list[int]:

@@ -1,5 +1,6 @@
 """Posts as one run of numbered tokens, and phrases as spans of it."""
 
+import zlib
 from array import array
 from bisect import bisect_left
 from collections import defaultdict
@@ -25,6 +26,7 @@ GAP = 0
 MARGIN = 32
 #: Uses of a phrase that count from one author, or in one thread.
 _USES_EACH = 2
+_MIXER = 0x9E3779B1
 
 
 class Place(NamedTuple):
@@ -59,6 +61,7 @@ class Corpus:
         self.base: Ints = bases[self.word]
         someone = numbers["someone"]
         self.words = list(numbers)
+        self.hashes = np.array([zlib.crc32(ascii(w).encode()) for w in self.words], np.uint32)
         self.is_word: Flags = np.array([is_word(word) for word in self.words])
         self.is_content: Flags = np.array([is_content(word) for word in self.words])
         if "her" in numbers:  # "Show her the door", but "lose her job".
@@ -87,11 +90,12 @@ class Corpus:
     def locate(self, post: int, spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
         """Turn offsets in a post's text into positions in the run."""
         tokens, origin = Tokens(self.own_text(post)), int(self.starts[post])
-        offsets = [tokens.span(index, index + 1)[0] for index in range(len(tokens.words))]
-        return [
-            (origin + bisect_left(offsets, start), origin + bisect_left(offsets, end))
-            for start, end in spans
-        ]
+
+        def position(offset: int) -> int:
+            indices = range(len(tokens.words))
+            return origin + bisect_left(indices, offset, key=lambda at: tokens.span(at, at + 1)[0])
+
+        return [(position(start), position(end)) for start, end in spans]
 
     def places(self, uses: "Uses") -> list[Place]:
         """Undo `locate`."""
@@ -138,14 +142,14 @@ class Uses:
         A post counts once, and so does a passage however often it is pasted. An author or a
         thread counts twice.
         """
-        uses = self.where(np.random.default_rng(0).permutation(len(self.phrase)))
-        posts = corpus.post_of(uses.first)
-        passages = np.zeros(len(posts), dtype=np.uint32)
+        passages = np.zeros(len(self.first), dtype=np.uint32)
         for gap in range(3):
-            for neighbour in (uses.first - 1 - gap, uses.last + gap):
-                passages = passages * np.uint32(1_000_003) + corpus.word[neighbour].astype(
-                    np.uint32
-                )
+            for neighbour in (self.first - 1 - gap, self.last + gap):
+                passages = (passages + corpus.hashes[corpus.word[neighbour]]) * np.uint32(_MIXER)
+        # As good as a shuffle, and it picks the same uses whatever else the corpus holds.
+        order = np.argsort(passages, kind="stable")
+        uses, passages = self.where(order), passages[order]
+        posts = corpus.post_of(uses.first)
         kept = np.arange(len(posts))
         for source, limit in (
             (posts, 1),
@@ -164,7 +168,7 @@ class Uses:
         return np.bincount(self.phrase[repeats_before(keys) == 0], minlength=self.size)
 
 
-def repeats_before(keys: Ints) -> Ints:
+def repeats_before(keys: NDArray[np.integer[Any]]) -> Ints:
     """For each key, how many equal ones come before it."""
     order = np.argsort(keys, kind="stable")
     places = np.arange(len(keys))

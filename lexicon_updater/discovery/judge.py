@@ -8,14 +8,21 @@ import numpy as np
 
 from deadpan.lexicon_updater.discovery.examination import Examination
 from deadpan.lexicon_updater.discovery.measures import Measures
-from deadpan.lexicon_updater.discovery.ranker import network_logits
+from deadpan.lexicon_updater.discovery.ranker import inputs_for
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.senses import sense_measures
-from deadpan.models.xphemisms.weights import Arrays, Floats, load_arrays, unpack_names
+from deadpan.models.xphemisms.weights import Arrays, Floats, load_arrays
 
 JUDGE_FILE = Path(__file__).parent / "data" / "judge.npz"
 #: Below this cosine, two wordings have nothing to do with each other.
 _UNRELATED = 0.5
+
+
+def raw_logits(weights: Arrays, measures: Measures) -> Floats:
+    """A phrase is right as an old word, which its sense shows, or as a coinage, by its context."""
+    odds = inputs_for(weights, measures) @ weights["odds"] + weights["odds_bias"]
+    logits: Floats = np.logaddexp.reduce(odds, axis=1)
+    return logits
 
 
 class Judge:
@@ -27,15 +34,14 @@ class Judge:
     def logits(self, measures: Measures, like_rejected: Floats) -> Floats:
         """The calibrated log odds that a phrase has the topic's meaning."""
         slope, intercept, rejection = self._arrays["calibration"]
-        raw = network_logits(self._arrays, measures)
+        raw = raw_logits(self._arrays, measures)
         logits: Floats = slope * raw + intercept + rejection * like_rejected
         return logits
 
     def plainness(self, measures: Measures, wordings: Floats) -> Floats:
         """The log odds that a phrase, if it has the meaning, says it directly."""
         weights = self._arrays
-        inputs = np.column_stack([measures[name] for name in unpack_names(weights["names"])])
-        inputs = inputs.clip(weights["lowest"], weights["highest"])
+        inputs = inputs_for(weights, measures)
         logits: Floats = np.hstack([inputs, wordings]) @ weights["plain"] + weights["plain_bias"]
         return logits
 

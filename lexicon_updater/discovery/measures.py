@@ -7,9 +7,11 @@ import numpy as np
 from deadpan.lexicon_updater.discovery.basilisk import lead
 from deadpan.lexicon_updater.discovery.contexts import Contexts, Profiles, Sparse, unit_rows
 from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses, repeats_before
+from deadpan.lexicon_updater.discovery.distilled import load_distilled
 from deadpan.lexicon_updater.discovery.phrases import Phrases
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.thesaurus import Thesaurus
+from deadpan.lexicon_updater.discovery.wordings import Wordings
 from deadpan.models.text.vectors import embed, load_vectors
 from deadpan.models.xphemisms.weights import Floats
 
@@ -22,8 +24,6 @@ _CONTESTED = (
     "seed_overall",
     "topic_company",
     "topic_wide",
-    "wording_best",
-    "wording_centre",
     "sense_any",
     "definition_meant",
 )
@@ -34,10 +34,10 @@ Measures = dict[str, Floats]
 
 
 class Measurer:
-    """Holds what is known of the topics in one corpus."""
+    """Holds what is known of the topics in one corpus, to measure its `phrases` by."""
 
-    def __init__(self, corpus: Corpus, seeds: Seeds) -> None:
-        self._corpus, self._seeds = corpus, seeds
+    def __init__(self, corpus: Corpus, seeds: Seeds, phrases: Phrases) -> None:
+        self.corpus, self.seeds, self.phrases = corpus, seeds, phrases
         self._contexts = Contexts(corpus)
         self._word_counts = np.bincount(corpus.base, minlength=len(corpus.words))
         self._is_known = np.array([word in load_vectors().index for word in corpus.words])
@@ -51,76 +51,78 @@ class Measurer:
         self._pooled = _Models(self._contexts, pooled)
         self._topic_uses = pooled.counts()
 
-        # "Sack" and "axe" mostly mean something else, so their vectors say little of firing.
-        purity = np.array([0.7 if e.prior is None else e.prior for e in seeds.entries], np.float32)
-        spelt = embed([entry.phrase for entry in seeds.entries])
-        self._wordings = spelt * np.minimum(1, 0.4 + purity)[:, None]
+        spelt, meant = ([getattr(e, part) for e in seeds.entries] for part in ("phrase", "meaning"))
+        spellings = [each[0] for each in phrases.spellings]
+        #: For each space of vectors, the lexicon's and the phrases'.
+        self._spaces: dict[str, tuple[Wordings, Floats]] = {}
+        for name, embedding in (("wording", embed), ("distilled", load_distilled().embed)):
+            vectors = embedding(spellings)
+            wordings = Wordings(seeds, embedding(spelt), embedding(meant), vectors)
+            self._spaces[name] = wordings, vectors
         weights = np.eye(topics, dtype=np.float32)[seeds.topic_of].T * np.sqrt(uses.counts() + 0.2)
-        self._centres = unit_rows((weights * purity @ spelt).astype(np.float32))
-        meanings = embed([entry.meaning for entry in seeds.entries])
-        self._meanings = unit_rows((weights @ meanings).astype(np.float32))
-        self._thesaurus = Thesaurus(seeds, unit_rows(self._centres + self._meanings))
+        self._centres = unit_rows((weights * seeds.purity @ embed(spelt)).astype(np.float32))
+        meanings = unit_rows((weights @ embed(meant)).astype(np.float32))
+        self._thesaurus = Thesaurus(seeds, unit_rows(self._centres + meanings))
 
         self._topic_places = [
             np.sort(seeds.uses.first[seeds.topic_of[seeds.uses.phrase] == topic])
             for topic in range(topics)
         ]
 
-    def measure_all(self, phrases: Phrases) -> Iterator[Measures]:
+    def measure_all(self) -> Iterator[Measures]:
         """The phrases in order, a bounded number at a time."""
-        counts = phrases.every.counts()
-        for start in range(0, phrases.sample.size, _CHUNK):
-            end = min(start + _CHUNK, phrases.sample.size)
-            part = phrases.sample.where(
-                slice(*np.searchsorted(phrases.sample.phrase, [start, end]))
-            )
-            uses = Uses(end - start, part.phrase - start, part.first, part.last)
-            yield self.measure(uses, counts[start:end], phrases.novelty[start:end])
+        size = self.phrases.sample.size
+        for start in range(0, size, _CHUNK):
+            yield self.measure(np.arange(start, min(start + _CHUNK, size)))
 
-    def measure(self, uses: Uses, counts: Ints, novelty: Floats) -> Measures:
-        """`uses` must be sorted by phrase, and hold every phrase."""
+    def measure(self, numbers: Ints) -> Measures:
+        """Some of the phrases, whose `numbers` must be in order."""
+        phrases = self.phrases.of(numbers)
+        uses = phrases.sample
         profiles = self._contexts.profiles(uses)
         each, pooled = self._each.compare(profiles), self._pooled.compare(profiles)
-        attested_topics = self._seeds.topic_of[self._attested]
+        attested_topics = self.seeds.topic_of[self._attested]
         one = uses.where(np.searchsorted(uses.phrase, np.arange(uses.size)))
         spans = list(zip(one.first.tolist(), one.last.tolist(), strict=True))
-        wordings = [self._corpus.base[first:last] for first, last in spans]
-        bases = [self._corpus.spell(wording) for wording in wordings]
-        written = [self._corpus.spell(self._corpus.word[first:last]) for first, last in spans]
-        spelt = embed(bases)
-        by_wording = spelt @ self._wordings.T
+        wordings = [self.corpus.base[first:last] for first, last in spans]
+        bases = [self.corpus.spell(wording) for wording in wordings]
+        written = [self.corpus.spell(self.corpus.word[first:last]) for first, last in spans]
 
         fits = {f"topic_{name}": values for name, values in pooled.items()}
         fits |= {
             f"seed_{name}": self._best(values, attested_topics) for name, values in each.items()
         }
-        fits["wording_best"] = self._best(by_wording, self._seeds.topic_of)
-        fits["wording_centre"] = spelt @ self._centres.T
-        fits["wording_meaning"] = spelt @ self._meanings.T
-        alike = np.sqrt(by_wording[:, self._attested].clip(0) * each["overall"].clip(0))
-        fits["seed_alike"] = self._best(alike, attested_topics)
+        for space, (lexicon, vectors) in self._spaces.items():
+            fits |= {f"{space}_{name}": v for name, v in lexicon.measure(vectors[numbers]).items()}
+            alike = lexicon.alike(vectors[numbers])[:, self._attested].clip(0)
+            alike *= each["overall"].clip(0)
+            fits[f"{space}_in_use"] = np.sqrt(self._best(alike, attested_topics))
+        fits["holds_own_seed"] = self.seeds.share_holding(uses)
         fits["company_meaning"] = unit_rows(profiles.company) @ self._centres.T
         fits |= self._nearness(uses) | self._thesaurus.measure(bases, written)
         leads = {f"{name}_lead": lead(fits[name]) for name in _CONTESTED}
 
-        corpus = self._corpus
+        corpus = self.corpus
         content = [wording[corpus.is_content[wording]] for wording in wordings]
         rarest = np.array([self._word_counts[words].min() for words in content])
         own = {
             "uses": np.log(profiles.uses),
-            "novelty": novelty.clip(-2, 4),
+            "novelty": phrases.novelty.clip(-2, 4),
             "length": np.log(one.last - one.first),
             "content_words": np.log([len(words) for words in content]),
             "unknown": np.array([1 - self._is_known[words].mean() for words in content]),
-            "cohesion": np.log(counts / rarest),
+            "cohesion": np.log(phrases.every.counts() / rarest),
             "rarest": np.log(rarest / len(corpus)),
-            "holds_seed": self._seeds.share_holding(uses),
+            "holds_seed": fits["holds_own_seed"].max(axis=1),
+            "listed": phrases.listed.any(axis=1),
             "bound_left": _commonest_share(uses, corpus.base[uses.first - 1], corpus),
             "bound_right": _commonest_share(uses, corpus.base[uses.last], corpus),
         }
-        shape = (uses.size, len(self._seeds.topics))
+        shape = (uses.size, len(self.seeds.topics))
         measures = fits | leads | {name: values[:, None] for name, values in own.items()}
         measures["topic_uses"] = np.log1p(self._topic_uses)
+        measures["topic_entries"] = np.log(np.bincount(self.seeds.topic_of))
+        measures["topics"] = np.log([len(self.seeds.topics)])
         return {
             name: np.broadcast_to(values, shape).astype(np.float32)
             for name, values in measures.items()
@@ -128,7 +130,7 @@ class Measurer:
 
     def _best(self, values: Floats, topic_of: Ints) -> Floats:
         """The highest value among each topic's columns, or 0."""
-        best = np.zeros((len(values), len(self._seeds.topics)), dtype=np.float32)
+        best = np.zeros((len(values), len(self.seeds.topics)), dtype=np.float32)
         topics, starts = np.unique(topic_of, return_index=True)
         if len(topics):
             best[:, topics] = np.maximum.reduceat(values, starts, axis=1)
@@ -136,7 +138,7 @@ class Measurer:
 
     def _nearness(self, uses: Uses) -> Measures:
         """How often a known phrase of the topic stands in the same post, and right beside."""
-        corpus = self._corpus
+        corpus = self.corpus
         posts = corpus.post_of(uses.first)
         starts, ends = corpus.starts[posts], np.append(corpus.starts, len(corpus))[posts + 1]
         order = np.argsort(uses.first)

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from deadpan.lexicon_updater.discovery.corpus import Corpus, Flags, Ints, Uses
+from deadpan.lexicon_updater.discovery.wordnet import load_wordnet
 from deadpan.lexicon_updater.discovery.words import (
     ARTICLES,
     LIGHT_VERBS,
@@ -52,9 +53,19 @@ class _Level:
 
 
 def find_ngrams(corpus: Corpus, least: int, *, fragments: bool = False) -> Ngrams:
-    """The runs that occur `least` times and are shaped like a phrase."""
+    """The runs that occur `least` times, and are shaped like a phrase or listed in WordNet."""
     levels = _recurring(corpus, least)
-    wanted = _shaped(corpus, levels)
+    hashes = np.array([_hash(word) for word in corpus.words], dtype=np.uint32)
+    # No rule of shape admits "significant other" or "sleep with" without thousands of scraps.
+    idioms = _idioms(corpus)
+    wanted, every_key = _shaped(corpus, levels), []
+    for length, level in enumerate(levels, 1):
+        bases = corpus.base[level.example + np.arange(length)[:, None]]
+        key = np.zeros(len(level.example), dtype=np.uint32)
+        for base in bases:
+            key = key * np.uint32(_MULTIPLIER) + hashes[base]
+        wanted[length - 1] |= np.isin(key, idioms) & corpus.is_content[bases].any(axis=0)
+        every_key.append(key)
     if not fragments:
         longer = np.zeros_like(levels[-1].counts)
         for index in reversed(range(len(levels))):
@@ -66,18 +77,14 @@ def find_ngrams(corpus: Corpus, least: int, *, fragments: bool = False) -> Ngram
                 np.maximum.at(longer, level.head, covering)
                 np.maximum.at(longer, level.tail, covering)
 
-    hashes = np.array([_hash(word) for word in corpus.words], dtype=np.uint32)
     phrase, first, last, keys, size = [], [], [], [], 0
     for length, (level, chosen) in enumerate(zip(levels, wanted, strict=True), 1):
         used = chosen[level.run_at]
         phrase.append((size + np.cumsum(chosen, dtype=np.int32) - 1)[level.run_at[used]])
         first.append(level.places[used])
         last.append(level.places[used] + length)
-        key = np.zeros(np.count_nonzero(chosen), dtype=np.uint32)
-        for offset in range(length):
-            key = key * np.uint32(_MULTIPLIER) + hashes[corpus.base[level.example[chosen] + offset]]
-        keys.append(key)
-        size += len(key)
+        keys.append(every_key[length - 1][chosen])
+        size += len(keys[-1])
     uses = Uses(size, np.concatenate(phrase), np.concatenate(first), np.concatenate(last))
     return Ngrams(uses, np.concatenate(keys))
 
@@ -94,6 +101,14 @@ def key_of(phrase: str, corpus: Corpus) -> int:
         base = "one's" if word == "someone's" else corpus.base_of.get(word, word)
         key = (key * _MULTIPLIER + _hash(base)) % 2**32
     return key
+
+
+def _idioms(corpus: Corpus) -> Keys:
+    """The keys of WordNet's phrases, as far as the corpus has their words."""
+    seen = set(corpus.words) - SLOTS
+    phrases = (each for each in load_wordnet().index if " " in each)
+    keys = [key_of(each, corpus) for each in phrases if seen.issuperset(each.split())]
+    return np.array(keys, np.uint32)
 
 
 def _hash(base: str) -> int:

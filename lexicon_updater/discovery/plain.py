@@ -56,7 +56,7 @@ def rank_plainly(
             phrase, name = seen[number], seeds.topics[topic]
             key = key_of(phrase.spelling, corpus)
             # As in the paper, a phrase's active and passive are reported as one.
-            if key in listed or refusals.covers(key, name) or len(lists[topic]) == most:
+            if key in listed or refusals.cover(key, name) or len(lists[topic]) == most:
                 continue
             listed.add(key)
             shared = shared_patterns({patterns[p]: hits[p, topic] for p in phrase.patterns})

@@ -1,14 +1,14 @@
 """Turns a ranked phrase into a candidate that a reviewer can judge and the tagger can match."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
 import numpy as np
 
-from deadpan.lexicon_updater.discovery.corpus import Corpus, Place
-from deadpan.lexicon_updater.discovery.ngrams import key_of
+from deadpan.lexicon_updater.discovery.corpus import Corpus, Flags, Place
+from deadpan.lexicon_updater.discovery.ngrams import Keys, key_of
 from deadpan.lexicon_updater.discovery.parsing import sentences_of
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.records import EVERY_TOPIC, Candidate, Evidence, Passage
@@ -46,11 +46,13 @@ class Refusals:
 
     def __init__(self, corpus: Corpus, rejected: Iterable[tuple[str, str]]) -> None:
         self.rejected = list(rejected)
-        self._keys = {(key_of(phrase, corpus), topic) for phrase, topic in self.rejected}
+        self._keys: defaultdict[str, list[int]] = defaultdict(list)
+        for phrase, topic in self.rejected:
+            self._keys[topic].append(key_of(phrase, corpus))
 
-    def covers(self, key: int, topic: str) -> bool:
-        """Whether the phrase with this key must not be proposed for the topic."""
-        return (key, topic) in self._keys or (key, EVERY_TOPIC) in self._keys
+    def cover(self, keys: Keys | int, topic: str) -> Flags:
+        """Which of the phrases with these keys must not be proposed for the topic."""
+        return np.isin(keys, self._keys[topic] + self._keys[EVERY_TOPIC])
 
 
 def shared_patterns(hits: Mapping[str, float]) -> list[str]:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, Uses
-from deadpan.lexicon_updater.discovery.ngrams import key_of
+from deadpan.lexicon_updater.discovery.ngrams import MAX_WORDS, key_of
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.tagger import Tagger
+from deadpan.models.xphemisms.weights import Floats
 from deadpan.records import Xphemism
 
 _BATCH = 1000
@@ -33,10 +33,31 @@ class Seeds:
                 topics.setdefault(key_of(text, corpus), set()).add(entry.topic)
         return topics
 
-    def share_holding(self, uses: Uses) -> NDArray[np.float64]:
-        """For each phrase, the share of its uses that have a seed within them."""
-        before, through = np.searchsorted(np.sort(self.uses.first), [uses.first, uses.last])
-        return np.bincount(uses.phrase, through > before, uses.size) / uses.counts()
+    def share_holding(self, uses: Uses) -> Floats:
+        """Phrases by topics: the share of its uses that have one of the topic's seeds in them."""
+        shares = np.zeros((uses.size, len(self.topics)), np.float32)
+        topic_at = np.full(uses.last.max(initial=0), -1, np.int32)
+        within = self.uses.where(self.uses.first < len(topic_at))
+        topic_at[within.first] = self.topic_of[within.phrase]
+        for offset in range(MAX_WORDS):
+            longer = uses.where(uses.first + offset < uses.last)
+            topics = topic_at[longer.first + offset]
+            np.add.at(shares, (longer.phrase[topics >= 0], topics[topics >= 0]), 1)
+        shares /= uses.counts()[:, None]
+        return shares.clip(max=1)
+
+    @property
+    def purity(self) -> Floats:
+        """The share of each entry's uses that have its meaning. "Sack" says little of firing."""
+        return np.array([0.7 if e.prior is None else e.prior for e in self.entries], np.float32)
+
+    def best(self, by_entry: Floats, few: int = 1) -> Floats:
+        """From a column for each entry to one for each topic: the mean of its `few` highest."""
+        blocks = np.split(by_entry, np.flatnonzero(np.diff(self.topic_of)) + 1, axis=1)
+        tops = [
+            each.max(1, keepdims=True) if few == 1 else np.sort(each)[:, -few:] for each in blocks
+        ]
+        return np.stack([top.mean(axis=1) for top in tops], axis=1)
 
 
 def tag_corpus(corpus: Corpus, lexicon: Lexicon) -> Iterator[list[Xphemism]]:

@@ -36,7 +36,7 @@ def sense_measures(readings: Readings, seeds: Seeds) -> Measures:
         alone[f"{view}_coherence"] = np.linalg.norm(mean, axis=1)
         means[view] = unit_rows(mean)
         by_entry = means[view] @ unit_rows(_means(theirs, known.phrase, entries)).T
-        fits[f"{view}_best"], fits[f"{view}_few"] = _nearest(by_entry, seeds)
+        fits[f"{view}_best"], fits[f"{view}_few"] = seeds.best(by_entry), seeds.best(by_entry, _FEW)
         centres = _means(theirs, seeds.topic_of[known.phrase], len(seeds.topics))
         fits[f"{view}_centre"] = means[view] @ unit_rows(centres).T
 
@@ -49,21 +49,20 @@ def sense_measures(readings: Readings, seeds: Seeds) -> Measures:
         fits[f"{name}_top"] = np.stack([each[-_FEW:].mean(axis=0) for each in ranked])
         fits[f"{name}_bottom"] = np.stack([each[:_FEW].mean(axis=0) for each in ranked])
 
-    purity = np.array([0.7 if e.prior is None else e.prior for e in seeds.entries], np.float32)
     spelt = readings.wordings @ readings.known_wordings.T
-    fits["spelt_best"], fits["spelt_few"] = _nearest(spelt * np.minimum(1, 0.5 + purity), seeds)
+    trusted = spelt * np.minimum(1, 0.5 + seeds.purity)
+    fits["spelt_best"], fits["spelt_few"] = seeds.best(trusted), seeds.best(trusted, _FEW)
     plain = np.array([entry.kind == "neutral" for entry in seeds.entries])
-    fits["spelt_plain"], _ = _nearest(spelt * plain, seeds)
+    fits["spelt_plain"] = seeds.best(spelt * plain)
     meant = unit_rows(_means(readings.meanings, seeds.topic_of, len(seeds.topics)))
     for name, vectors in (("spelt", readings.wordings), ("own", means["own"])):
-        fits[f"{name}_meaning"], _ = _nearest(vectors @ readings.meanings.T, seeds)
+        fits[f"{name}_meaning"] = seeds.best(vectors @ readings.meanings.T)
         fits[f"{name}_meant"] = vectors @ meant.T
     alone["literal"] = (means["own"] * readings.wordings).sum(axis=1)
     alone["predictable"] = (means["own"] * means["slot"]).sum(axis=1)
 
     measures = fits | {f"{name}_lead": lead(values) for name, values in fits.items()}
     measures |= {name: values[:, None] for name, values in alone.items()}
-    measures["topics"] = np.log(np.array([len(seeds.topics)], np.float32))
     shape = size, len(seeds.topics)
     return {
         name: np.broadcast_to(each, shape).astype(np.float32) for name, each in measures.items()
@@ -110,12 +109,3 @@ def _means(rows: Floats, groups: Ints, size: int) -> Floats:
     np.add.at(sums, groups, rows)
     sums /= np.bincount(groups, minlength=size).clip(min=1)[:, None]
     return sums
-
-
-def _nearest(by_entry: Floats, seeds: Seeds) -> tuple[Floats, Floats]:
-    """For each topic, the highest of its entries' values, and the mean of the highest few."""
-    tops = [
-        np.sort(by_entry[:, seeds.topic_of == topic], axis=1)[:, -_FEW:]
-        for topic in range(len(seeds.topics))
-    ]
-    return np.stack([top[:, -1] for top in tops], 1), np.stack([top.mean(1) for top in tops], 1)

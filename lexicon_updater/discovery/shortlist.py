@@ -11,12 +11,9 @@ from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.models.text.tokens import Tokens
 from deadpan.models.xphemisms.weights import Floats
 
-#: A second topic keeps a phrase if its logit is this close to the first's, as "death" often is
-#: to "killing".
-_RIVAL = 3.0
 #: A longer phrase is left to the judge unless it is this far behind a part of it.
 _BENEFIT = 0.5
-_HOPELESS = -9.0
+_HOPELESS = -11.0
 _SEEN_FOR_NAMES = 6
 
 
@@ -24,23 +21,21 @@ def shortlist(
     corpus: Corpus, seeds: Seeds, phrases: Phrases, logits: Floats, refusals: Refusals, most: int
 ) -> tuple[Ints, Ints]:
     """Up to `most` phrases for each topic, as matching arrays of phrases and topics."""
-    best = logits.max(axis=1)
-    contending = (logits >= best[:, None] - _RIVAL) & (logits > _HOPELESS)
-    pairs = np.argwhere(contending)
-    if not len(pairs):
-        return pairs[:, 0], pairs[:, 1]
-    pairs = pairs[np.argsort(-logits[contending], kind="stable")]
-    # Refused phrases stay in for now, so that their fragments and extensions go with them.
-    refused = np.array(
-        [refusals.covers(phrases.keys.item(p), seeds.topics[t]) for p, t in pairs.tolist()], bool
-    )
-    near_top = repeats_before(pairs[:, 1] * 2 + refused) < 3 * most
-    pool = np.unique(pairs[near_top | refused, 0])
-    sample = phrases.sample.of(pool)
-    dropped = overshadowed(phrases.every.of(pool), best[pool], _BENEFIT) | _names(corpus, sample)
-    by_merit = pool[np.argsort(-best[pool], kind="stable")]
-    respelt = by_merit[repeats_before(phrases.keys[by_merit].astype(np.int64)) > 0]
-    pairs = pairs[near_top & ~refused & ~np.isin(pairs[:, 0], [*pool[list(dropped)], *respelt])]
+    near_top = []
+    for topic, name in enumerate(seeds.topics):
+        order = np.argsort(-logits[:, topic], kind="stable")
+        order = order[logits[order, topic] > _HOPELESS]
+        # Refused phrases stay in for now, so that their fragments and extensions go with them.
+        refused = refusals.cover(phrases.keys[order], name)
+        near = refused | (np.cumsum(~refused) <= 3 * most)
+        pool = order[near]
+        kept = ~refused[near]
+        kept[list(overshadowed(phrases.every.of(pool), logits[pool, topic], _BENEFIT))] = False
+        near_top += [(phrase, topic) for phrase in pool[kept].tolist()]
+    pairs = np.array(near_top, dtype=np.int64).reshape(-1, 2)
+    pool = np.unique(pairs[:, 0])
+    pairs = pairs[~np.isin(pairs[:, 0], pool[list(_names(corpus, phrases.sample.of(pool)))])]
+    pairs = pairs[repeats_before(pairs[:, 1] << 32 | phrases.keys[pairs[:, 0]]) == 0]
     pairs = pairs[repeats_before(pairs[:, 1]) < most]
     return pairs[:, 0], pairs[:, 1]
 

@@ -4,71 +4,32 @@ Word vectors cannot tell "theft" from "pawn shop", since both keep the same comp
 can, though it knows nothing coined since 2006.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import cache
-from pathlib import Path
+import re
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
 from deadpan.lexicon_updater.discovery.contexts import Sparse, unit_rows
 from deadpan.lexicon_updater.discovery.seeds import Seeds
-from deadpan.models.text.vectors import embed
-from deadpan.models.xphemisms.weights import Floats, load_arrays, unpack_names
+from deadpan.lexicon_updater.discovery.wordnet import WordNet, load_wordnet
+from deadpan.models.xphemisms.weights import Floats
 
-THESAURUS_FILE = Path(__file__).parent / "data" / "wordnet.npz"
-
-
-class _WordNet:
-    def __init__(self) -> None:
-        arrays = load_arrays(THESAURUS_FILE)
-        self.index = {word: row for row, word in enumerate(unpack_names(arrays["words"]))}
-        size = int(arrays["senses"].max()) + 1
-        # A last, empty row stands for unknown words. WordNet lists the commonest sense first.
-        ends = np.cumsum([0, *arrays["sense_counts"].tolist(), 0])
-        weights = 1 / (1 + arrays["ranks"].astype(np.float32))
-        self._senses = sparse.csr_array((weights, arrays["senses"], ends), (len(ends) - 1, size))
-        self.broader, one_way = (
-            sparse.csr_array((np.ones(pairs.shape[1], np.float32), tuple(pairs)), (size, size))
-            for pairs in (arrays["broader"], arrays["related"])
-        )
-        self.related = one_way + one_way.T
-        self.linked = self.related + self.broader + self.broader.T
-        self._vocabulary = unpack_names(arrays["vocabulary"])
-        ends = np.cumsum([0, *arrays["definition_lengths"].tolist()])
-        ones = np.ones(ends[-1], dtype=np.float32)
-        self._definitions = sparse.csr_array((ones, arrays["definitions"].astype(np.int32), ends))
-
-    def defined(self) -> Floats:
-        """A unit vector for each sense's definition. Too large to keep between cycles."""
-        return unit_rows(self._definitions @ embed(self._vocabulary))
-
-    def senses(self, words: Iterable[str]) -> Sparse:
-        """A row for each word, with more weight on its commoner senses."""
-        return self._senses[
-            np.array([self.index.get(word, len(self.index)) for word in words], int)
-        ]
-
-
-@cache
-def _wordnet() -> _WordNet:
-    return _WordNet()
-
-
-def in_wordnet(phrase: str) -> bool:
-    """Whether WordNet lists a phrase in its base form."""
-    return phrase in _wordnet().index
+_ARTICLE = re.compile("^(?:an?|the) ")
 
 
 class Thesaurus:
     """The senses around each topic's known phrases. `topics` has a unit vector for each topic."""
 
     def __init__(self, seeds: Seeds, topics: Floats) -> None:
-        net = _wordnet()
+        net = load_wordnet()
         defined = net.defined()
         fit = (defined @ topics.T).clip(min=0)
-        listed = net.senses(entry.key[0] for entry in seeds.entries)
-        own = [listed[np.flatnonzero(seeds.topic_of == topic)] for topic in range(len(topics))]
+        # A meaning such as "a gun" is often the plain word that the lexicon does not list.
+        words: dict[str, set[str]] = {topic: set() for topic in seeds.topics}
+        for entry in seeds.entries:
+            words[entry.topic] |= {entry.key[0], _ARTICLE.sub("", entry.meaning)}
+        own = [net.senses(sorted(each)) for each in words.values()]
         meant = np.stack([_meant(net, *pair) for pair in zip(own, fit.T, strict=True)])
         fit_meant = (defined @ unit_rows(meant @ defined).T).clip(min=0)
         # A high power, so that a word's best sense all but decides.
@@ -92,7 +53,7 @@ class Thesaurus:
 
     def measure(self, bases: Sequence[str], written: Sequence[str]) -> dict[str, Floats]:
         """Phrases by topics. Each phrase is looked up in its base form and as it was written."""
-        senses = _wordnet().senses(bases).maximum(_wordnet().senses(written))
+        senses = load_wordnet().senses(bases).maximum(load_wordnet().senses(written))
         totals = senses.sum(axis=1)[:, None]
         measures = {
             f"sense_{name}": np.sqrt((senses @ near).toarray())
@@ -105,7 +66,7 @@ class Thesaurus:
         return measures
 
 
-def _meant(net: _WordNet, senses: Sparse, fit: Floats) -> Floats:
+def _meant(net: WordNet, senses: Sparse, fit: Floats) -> Floats:
     """The senses that a topic's phrases have in it: "sack" beside "dismiss" is no bag.
 
     A sense is the likelier for a definition that fits, and for other phrases' senses near it.

@@ -1,72 +1,78 @@
 """Rebuilds discovery's data: `python -m deadpan.lexicon_updater.training DATA [WORDNET]`.
 
-It refits the judge and, given WordNet, first the thesaurus, the earlier counts and the ranker.
+It refits the rankers and the judge. Given WordNet, it first rebuilds the tables that they read.
 The benchmarks report on other corpora.
 """
 
-import random
-import sys
+import argparse
 from collections.abc import Iterator
 from pathlib import Path
 
 from deadpan.lexicon_updater.discovery.baseline import BUILTIN_FILE, Baseline
 from deadpan.lexicon_updater.discovery.corpus import Corpus
+from deadpan.lexicon_updater.discovery.distilled import DISTILLED_FILE
 from deadpan.lexicon_updater.discovery.judge import JUDGE_FILE
-from deadpan.lexicon_updater.discovery.ranker import RANKER_FILE
+from deadpan.lexicon_updater.discovery.ranker import CONTEXT_RANKER_FILE, RANKER_FILE
 from deadpan.lexicon_updater.discovery.seeds import tag_corpus
 from deadpan.lexicon_updater.records import Document
-from deadpan.lexicon_updater.training import fitting
-from deadpan.lexicon_updater.training.judging import fit_judge, gather
+from deadpan.lexicon_updater.training import corpora
+from deadpan.lexicon_updater.training.distilling import common_texts, distil, teach
+from deadpan.lexicon_updater.training.judging import fit_judge, graded
+from deadpan.lexicon_updater.training.ranking import fit_rankers
 from deadpan.lexicon_updater.training.simulation import Problem, simulate
 from deadpan.lexicon_updater.training.wordnet import build_thesaurus
 from deadpan.models.training.xphemisms.data import read_rows
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.weights import save_arrays
 
-#: The posts of each corpus that make up about 1.7 million tokens.
-_SIZES = {
-    "reddit_2008_2013_selfposts": 6000,
-    "reddit_2015_news_comments": 40_000,
-    "reddit_2014_2021_antiwork_posts": 14_000,
-}
+_EARLIER = "reddit_2008_2013_selfposts", "reddit_2015_news_comments"
+#: Each corpus is searched with most of the lexicon, and with ten seeds for so many topics.
+_TOPICS = None, 4, 10
 
 
-def problems(posts: list[Document], earlier: Baseline) -> Iterator[Problem]:
-    """One problem with most of the lexicon given, and one with ten seeds a topic."""
-    tags = list(tag_corpus(Corpus(posts), Lexicon.builtin()))
-    for few in (False, True):
-        yield simulate(posts, tags, earlier, few=few, seed=len(posts) + few)
+def count_earlier(data: Path) -> Baseline:
+    """The counts that make a phrase old."""
+    files = (read_rows(data / "corpus" / f"{name}.jsonl.gz") for name in _EARLIER)
+    texts = (Corpus([Document(row["id"], row["text"]) for row in rows]) for rows in files)
+    return sum(map(Baseline.count, texts), Baseline())
 
 
-def rebuild_ranker(data: Path, wordnet: Path) -> None:
-    """Replace the thesaurus, the earlier counts and the ranker."""
+def rebuild_tables(data: Path, wordnet: Path) -> None:
+    """Replace the thesaurus, the earlier counts and the distilled vectors."""
     build_thesaurus(wordnet)
-    corpora = [
-        [
-            Document(row["id"], row["text"])
-            for row in read_rows(data / "corpus" / f"{name}.jsonl.gz")
-        ]
-        for name in _SIZES
-    ]
-    selfposts, news = (Baseline.count(Corpus(documents)) for documents in corpora[:2])
-    BUILTIN_FILE.write_bytes((selfposts + news).to_bytes())
-    for documents in corpora:
-        random.Random(0).shuffle(documents)
+    BUILTIN_FILE.write_bytes(count_earlier(data).to_bytes())
+    texts = common_texts(Corpus(corpora.sample(data, name)) for name in corpora.CORPORA)
+    DISTILLED_FILE.write_bytes(distil(texts, teach(texts)))
 
-    samples = []
-    # No corpus is its own earlier text.
-    for documents, size, earlier in zip(
-        corpora, _SIZES.values(), (news, selfposts, selfposts + news), strict=True
-    ):
-        for problem in problems(documents[:size], earlier):
-            samples.append(
-                fitting.sample_rows(problem.measures, problem.labels, list(problem.replaces))
-            )
-    save_arrays(RANKER_FILE, fitting.fit_network(list(problem.measures), samples))
+
+def problems(data: Path) -> Iterator[Problem]:
+    """Searches of the training corpora, with part of the lexicon hidden and coinages planted."""
+    for number, name in enumerate(corpora.CORPORA):
+        documents = corpora.sample(data, name)
+        tags = list(tag_corpus(Corpus(documents), Lexicon.builtin()))
+        for seed, topics in enumerate(_TOPICS, number * len(_TOPICS)):
+            yield simulate(name, documents, tags, topics, seed)
+
+
+def refit(data: Path) -> None:
+    """Replace the networks, all at the end, since the judge serves only its own rankers."""
+    posed = list(problems(data))
+    rankers = fit_rankers(posed)
+    judge = fit_judge([pair for problem in posed for pair in graded(problem, rankers)])
+    files = {
+        RANKER_FILE: rankers.by_all,
+        CONTEXT_RANKER_FILE: rankers.by_context,
+        JUDGE_FILE: judge,
+    }
+    for path, arrays in files.items():
+        save_arrays(path, arrays)
 
 
 if __name__ == "__main__":
-    data, *wordnet = map(Path, sys.argv[1:])
-    if wordnet:
-        rebuild_ranker(data, *wordnet)
-    save_arrays(JUDGE_FILE, fit_judge(list(gather(data))))
+    arguments = argparse.ArgumentParser(description=__doc__)
+    arguments.add_argument("data", type=Path)
+    arguments.add_argument("wordnet", type=Path, nargs="?")
+    given = arguments.parse_args()
+    if given.wordnet:
+        rebuild_tables(given.data, given.wordnet)
+    refit(given.data)

@@ -1,8 +1,6 @@
 """Fits the judge to graded candidates, hidden phrases and made-up ones."""
 
-import csv
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,28 +8,22 @@ from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import average_precision_score
 
-from deadpan.lexicon_updater.discovery.baseline import builtin_baseline
-from deadpan.lexicon_updater.discovery.corpus import Corpus
-from deadpan.lexicon_updater.discovery.examination import Examination, examine
-from deadpan.lexicon_updater.discovery.judge import likeness, measure_pairs
+from deadpan.lexicon_updater.discovery.examination import LEAST_LOGIT, examine
+from deadpan.lexicon_updater.discovery.judge import likeness, measure_pairs, raw_logits
 from deadpan.lexicon_updater.discovery.proposals import Refusals
-from deadpan.lexicon_updater.discovery.ranker import network_logits
-from deadpan.lexicon_updater.discovery.seeds import Seeds, tag_corpus
-from deadpan.lexicon_updater.training import corpora
-from deadpan.lexicon_updater.training.fitting import Rows, fit_network
-from deadpan.lexicon_updater.training.simulation import REPORTED_TOPICS, disguise, label
-from deadpan.models.xphemisms.lexicon import Lexicon
-from deadpan.models.xphemisms.weights import Arrays, Floats
+from deadpan.lexicon_updater.discovery.ranker import Ranker, network_logits
+from deadpan.lexicon_updater.training.fitting import FOLDS, fold_of
+from deadpan.lexicon_updater.training.grades import MISPLACED, PLAIN, WRONG, XPHEMISM, grade_pairs
+from deadpan.lexicon_updater.training.ranking import Rankers
+from deadpan.lexicon_updater.training.simulation import COINED, Problem
+from deadpan.models.xphemisms.weights import Arrays, Floats, pack_names
 
-GRADES_FILE = Path(__file__).with_name("grades.csv")
-WRONG, PLAIN, XPHEMISM = "wrong", "plain", "x-phemism"
-#: Answers that are known without grading: a hidden entry, a coinage, and one under another topic.
-_HIDDEN, _COINED, _MISPLACED = "hidden", "coined", "misplaced"
 #: What discovery is for is rare among real candidates, and so counts for more.
-_WEIGHTS = {XPHEMISM: 2.0, _HIDDEN: 2.0, _COINED: 3.0}
-_FOLDS, _PENALTY, _PASSES = 5, 2.0, 40
-#: So many corpora are also searched with ten seeds a topic.
-_WITH_FEW_SEEDS = 3
+_WEIGHTS = {XPHEMISM: 2.0, COINED: 6.0}
+#: A coinage of several known words is the hardest, and the planted ones are few.
+_IDIOM_WEIGHT = 3.0
+#: The inverse of the penalty, and how much more freely the ranker's opinion may be weighed.
+_FREEDOM, _RANKER_SCALE = 0.01, 3.0
 #: A reviewer is taken to have met, and rejected, the wrong candidates above this logit.
 _REVIEWED = -1.0
 #: Sets a wording's unit vector on a par with the standardised measures.
@@ -45,42 +37,34 @@ class Graded(NamedTuple):
     topic: str
     phrase: str
     grade: str
+    #: Whether it was hidden or planted. In a real search, such answers are already listed.
+    staged: bool
     measures: dict[str, float]
     wording: Floats
 
 
-def read_grades(path: Path) -> dict[tuple[str, str, str], str]:
-    """By corpus, topic and phrase."""
-    with path.open(encoding="utf-8", newline="") as file:
-        return {(r["corpus"], r["topic"], r["phrase"]): r["grade"] for r in csv.DictReader(file)}
-
-
-def gather(data: Path) -> Iterator[Graded]:
-    """Search each training corpus, with part of the lexicon hidden and coinages planted."""
-    for number, name in enumerate(corpora.CORPORA):
-        documents = corpora.sample(data, name)
-        tags = list(tag_corpus(Corpus(documents), Lexicon.builtin()))
-        for few in (False, True) if number < _WITH_FEW_SEEDS else (False,):
-            corpus, seeds, answers = disguise(documents, tags, few=few, seed=2 * number + few)
-            if found := examine(corpus, seeds, Refusals(corpus, ()), [builtin_baseline()], 20, 4):
-                labels, coined = label(corpus, seeds, found.phrases.sample, answers)
-                yield from graded(name, found, seeds, labels, set(coined))
-
-
-def graded(
-    corpus: str, found: Examination, seeds: Seeds, labels: Floats, coined: set[int]
-) -> Iterator[Graded]:
-    """The pairs whose answer is known, outside the topics that are kept for the benchmarks."""
-    grades, measures = read_grades(GRADES_FILE), measure_pairs(found, seeds)
-    for pair, (row, topic) in enumerate(zip(found.rows, found.topics, strict=True)):
-        key = corpus, seeds.topics[topic], found.spellings[row][0]
-        if labels[row, topic] == 1:
-            grade = _COINED if row in coined else _HIDDEN
-        else:
-            grade = _MISPLACED if row in coined else grades.get(key, "")
-        if grade and key[1] not in REPORTED_TOPICS:
-            own = {name: values.item(pair) for name, values in measures.items()}
-            yield Graded(*key, grade, own, found.readings.wordings[row])
+def graded(problem: Problem, rankers: Rankers) -> Iterator[Graded]:
+    """The pairs whose answer is known, of the shortlist that the default settings draw up."""
+    logits = Ranker(rankers.by_all, rankers.by_context).logits(problem.measures)
+    found = examine(problem.measurer, logits, Refusals(problem.measurer.corpus, ()), 20)
+    if found is None:
+        return
+    grades, seeds = grade_pairs(problem), problem.measurer.seeds
+    measures = measure_pairs(found, seeds)
+    unseen = np.stack([network_logits(network, measures) for network in rankers.unseen])
+    folds = [fold_of(seeds.topics[topic]) for topic in found.topics]
+    measures["ranker"] = unseen[folds, np.arange(len(folds))].clip(min=LEAST_LOGIT)
+    for at, (row, topic) in enumerate(zip(found.rows.tolist(), found.topics.tolist(), strict=True)):
+        if grade := grades.get(pair := (found.numbers.item(row), topic)):
+            yield Graded(
+                problem.corpus,
+                seeds.topics[topic],
+                found.phrases.spellings[row][0],
+                grade,
+                grade == MISPLACED or pair in problem.answers,
+                {name: values.item(at) for name, values in measures.items()},
+                found.readings.wordings[row],
+            )
 
 
 def fit_judge(pairs: Sequence[Graded]) -> Arrays:
@@ -88,18 +72,20 @@ def fit_judge(pairs: Sequence[Graded]) -> Arrays:
     names = list(pairs[0].measures)
     inputs = np.array([list(pair.measures.values()) for pair in pairs], np.float32)
     wordings, grades = np.stack([p.wording for p in pairs]), np.array([p.grade for p in pairs])
-    right, real = ~np.isin(grades, [WRONG, _MISPLACED]), np.isin(grades, [WRONG, PLAIN, XPHEMISM])
+    right, real = ~np.isin(grades, [WRONG, MISPLACED]), ~np.array([pair.staged for pair in pairs])
     weights = np.array([_WEIGHTS.get(grade, 1) for grade in grades], np.float32)
-    folds = np.unique([pair.topic for pair in pairs], return_inverse=True)[1] % _FOLDS
+    is_idiom = [pair.measures["length"] > 0 and not pair.measures["unknown"] for pair in pairs]
+    weights[(grades == COINED) & is_idiom] *= _IDIOM_WEIGHT
+    folds = np.array([fold_of(pair.topic) for pair in pairs])
+    kinds = right.astype(int) + (grades == COINED)
 
     def fit(chosen: np.ndarray) -> Arrays:
-        rows = Rows(inputs[chosen], right[chosen].astype(np.float32), weights[chosen])
-        return fit_network(names, [rows], _PENALTY, _PASSES)
+        return _fit_odds(names, inputs[chosen], kinds[chosen], weights[chosen])
 
     unseen = np.zeros(len(pairs), np.float32)
-    for fold in range(_FOLDS):
+    for fold in range(FOLDS):
         measures = dict(zip(names, inputs[folds == fold].T, strict=True))
-        unseen[folds == fold] = network_logits(fit(folds != fold), measures)
+        unseen[folds == fold] = raw_logits(fit(folds != fold), measures)
     scaling = LogisticRegression().fit(unseen[real, None], right[real])
     logits = scaling.decision_function(unseen[:, None])
     like = _like_rejected(pairs, (grades == WRONG) & (logits > _REVIEWED))
@@ -118,12 +104,29 @@ def fit_judge(pairs: Sequence[Graded]) -> Arrays:
         above = expit(logits) >= least
         print(
             f"From {least}: {right[real & above].mean():.0%} of {(real & above).sum()} are right,"
-            f" and {above[grades == _COINED].mean():.0%} of coinages pass"
+            f" and {above[grades == COINED].mean():.0%} of coinages pass"
         )
     calibration = np.array([scaling.coef_.item(), scaling.intercept_.item(), rejection], np.float32)
-    told = np.isin(grades, [PLAIN, XPHEMISM, _COINED])
+    told = np.isin(grades, [PLAIN, XPHEMISM, COINED])
     plainness = _fit_plainness(inputs[told], wordings[told], grades[told] == PLAIN)
     return fit(folds >= 0) | {"calibration": calibration} | plainness
+
+
+def _fit_odds(names: list[str], inputs: Floats, kinds: np.ndarray, weights: Floats) -> Arrays:
+    """The log odds against being wrong (kind 0) of a right real phrase (1) and a coinage (2)."""
+    mean, scale = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
+    scale[names.index("ranker")] /= _RANKER_SCALE
+    model = LogisticRegression(C=_FREEDOM, max_iter=500).fit(
+        (inputs - mean) / scale, kinds, weights
+    )
+    odds = (model.coef_[1:] - model.coef_[0]).T / scale[:, None]
+    return {
+        "names": pack_names(names),
+        "lowest": inputs.min(axis=0),
+        "highest": inputs.max(axis=0),
+        "odds": odds,
+        "odds_bias": model.intercept_[1:] - model.intercept_[0] - mean @ odds,
+    }
 
 
 def _like_rejected(pairs: Sequence[Graded], rejected: np.ndarray) -> Floats:

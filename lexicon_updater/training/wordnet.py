@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from deadpan.lexicon_updater.discovery.thesaurus import THESAURUS_FILE
+from deadpan.lexicon_updater.discovery.wordnet import WORDNET_FILE
 from deadpan.lexicon_updater.discovery.words import is_content
 from deadpan.models.text.tokens import words_of
 from deadpan.models.text.vectors import load_vectors
@@ -21,7 +21,7 @@ _DEFINING = 6
 _AFTER_EXAMPLES = re.compile(r"[;:] *[;-].*")
 
 
-def build_thesaurus(folder: Path, output: Path = THESAURUS_FILE) -> None:
+def build_thesaurus(folder: Path, output: Path = WORDNET_FILE) -> None:
     """`folder` holds WordNet's database files, such as `data.verb` and `index.verb`."""
     reader = WordNetFolder(folder)
     synsets = [
