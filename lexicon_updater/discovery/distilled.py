@@ -20,6 +20,7 @@ from deadpan.models.text.tokens import words_of
 from deadpan.models.xphemisms.weights import Floats
 
 DISTILLED_FILE = Path(__file__).parent / "data" / "distilled.npz.xz"
+_BATCH = 4000
 
 
 def plainly(text: str) -> str:
@@ -45,7 +46,9 @@ class Distilled:
         """A unit row for each text."""
         distinct, places = np.unique(list(map(plainly, texts)), return_inverse=True)
         texts = distinct.tolist()
-        vectors = load_span_encoder().embed(texts) @ self._weights + self._bias
+        batches = (texts[at : at + _BATCH] for at in range(0, max(len(texts), 1), _BATCH))
+        vectors = np.vstack([load_span_encoder().embed(each) @ self._weights for each in batches])
+        vectors += self._bias
         keys = text_keys(texts)
         rows = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         held = self._keys[rows] == keys

@@ -1,6 +1,7 @@
 """How like a topic's phrases and meanings a phrase is on its own, out of any context."""
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from deadpan.lexicon_updater.discovery.basilisk import lead
 from deadpan.lexicon_updater.discovery.contexts import unit_rows
@@ -14,6 +15,8 @@ _ORDINARY = 1500
 _MEANING = 0.7
 #: The kernel's sharpness, and the noise in the label of a phrase that has one meaning.
 _SHARPNESS, _NOISE = 3.0, 0.3
+#: The regression needs memory for the square of its points, so a larger lexicon is thinned.
+_MOST_POINTS = 6000
 
 
 class Wordings:
@@ -42,11 +45,15 @@ class Wordings:
         ordinary = others[:: len(others) // _ORDINARY + 1]
         # Some vectors are near to everything (Conneau et al. 2018).
         self._crowding = np.sort(phrases @ ordinary.T)[:, -_FEW:].mean(axis=1)
-        self._points = np.vstack([phrases, meanings[one], ordinary])
+        points = np.vstack([phrases, meanings[one], ordinary])
         labels = np.vstack([members, members[one], np.zeros((len(ordinary), members.shape[1]))])
         sureness = np.concatenate([purity + 0.05, np.full(len(one) + len(ordinary), 0.5)])
-        gram = self._kernel(self._points) + np.diag(_NOISE / sureness)
-        self._weights = np.linalg.solve(gram, labels).astype(np.float32)
+        kept = np.linspace(0, len(points) - 1, min(len(points), _MOST_POINTS)).round().astype(int)
+        self._points = points[kept]
+        gram = self._kernel(self._points)
+        gram[np.diag_indices_from(gram)] += _NOISE / sureness[kept]
+        factor = cho_factor(gram.T, overwrite_a=True)
+        self._weights: Floats = cho_solve(factor, labels[kept].astype(np.float32))
 
     def measure(self, vectors: Floats) -> dict[str, Floats]:
         """Phrases by topics."""
@@ -54,7 +61,7 @@ class Wordings:
         trusted = alike * self._trust
         # Kernel ridge regression, in which a topic's neighbours count against it.
         regressed = self._kernel(vectors) @ self._weights
-        fits = {
+        fits: dict[str, Floats] = {
             "best": best(trusted),
             "few": best(trusted, _FEW),
             "apart": best(alike - self._crowding / 2),
@@ -64,7 +71,9 @@ class Wordings:
             "large_group": self._best_meaning(by_group + self._sizes / 16),
             "regressed": np.sign(regressed) * np.sqrt(np.abs(regressed)),
         }
-        return fits | {f"{name}_lead": lead(fits[name]) for name in ("few", "group", "regressed")}
+        for name in ("few", "group", "regressed"):
+            fits[f"{name}_lead"] = lead(fits[name]).astype(np.float32)
+        return fits
 
     def alike(self, vectors: Floats) -> Floats:
         """Phrases by entries."""
@@ -74,6 +83,7 @@ class Wordings:
         return np.maximum.reduceat(by_meaning, self._first_meanings, axis=1)
 
     def _kernel(self, vectors: Floats) -> Floats:
-        kernel = (_SHARPNESS * vectors) @ self._points.T
+        kernel: Floats = (_SHARPNESS * vectors) @ self._points.T
         kernel -= _SHARPNESS
-        return np.exp(kernel, out=kernel)
+        np.exp(kernel, out=kernel)
+        return kernel
