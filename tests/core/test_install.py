@@ -36,7 +36,7 @@ def test_the_wheel_holds_every_file_under_one_name(wheel):
     }
     files = [file for file in zipfile.ZipFile(wheel).infolist() if "dist-info" not in file.filename]
     assert {file.filename for file in files} == expected
-    assert sum(file.file_size for file in files) < 150_000_000
+    assert wheel.stat().st_size < 150_000_000
     assert max(file.file_size for file in files) < 50_000_000
 
 

@@ -10,7 +10,8 @@ from deadpan.models.sarcasm import load_model
 from deadpan.models.sarcasm.batch import Batch
 from deadpan.models.training.sarcasm.examples import split, targets_of
 from deadpan.models.training.sarcasm.reading import Row
-from deadpan.models.training.sarcasm.recipe import DataSet, Encoder
+from deadpan.models.training.sarcasm.recipe import DataSet, Encoder, Recipe, Teacher
+from deadpan.models.training.sarcasm.stages import Stages
 from deadpan.records import Exchange
 from tests.training.samples import ROWS, UNSEEN, assert_learned, train
 
@@ -44,8 +45,8 @@ def test_the_full_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_path
         '{name = "graded", files = ["graded.jsonl"], hold_out = 0.3, labels = "marker"},\n'
         '{name = "stream", files = ["stream.gz"], kind = "archive"}]\n'
         f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\ndropout = 0\n"
-        f"[judge]\n{tiny}passes = 4\nother_passes = 4\n"
-        f"[encoder]\n{tiny}passes = 4\nother_passes = 4\nlayers = 1\n[first_stage]\nbits = 12"
+        f"[judge]\n{tiny}passes = 8\nother_passes = 8\nfocus = 0\n"
+        f"[encoder]\n{tiny}passes = 8\nother_passes = 8\nlayers = 1\n[first_stage]\nbits = 12"
     )
     common = "--recipe", tmp_path / "recipe.toml", "--data", tmp_path, "--work", tmp_path / "work"
     with caplog.at_level(logging.INFO):
@@ -60,6 +61,24 @@ def test_the_full_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_path
     one, two = (load_model(str(tmp_path / name)) for name in ("one", "two"))
     assert one.version == two.version
     assert [np.sign(polarity.intended) for _, polarity in one.judge(UNSEEN)] == [-1, 0]
+
+
+def test_a_student_learns_labels_and_scores_and_dwells_on_likely_sarcasm(tmp_path, monkeypatch):
+    from deadpan.models.training.sarcasm import encoders
+
+    rows = [Row(Exchange("One"), True), Row(Exchange("Two")), Row(Exchange("Three"))]
+    data = DataSet("gathered", enriched=True)
+    teacher = Teacher("any", prevalence=0.5, label_share=0.6)
+    recipe = Recipe((data,), Encoder("any", passes=2, other_passes=1), teacher)
+    np.save(tmp_path / "0.npy", [[0, 0, 0, 0, 0], [0, 0, 0, 0, 0], [-9, 0, 0, 0, 0]])
+    monkeypatch.setattr(encoders.Encoders, "_scores", lambda *_: tmp_path)
+    school = encoders.Encoders(recipe, split([(data, rows)], [], {}), Stages(tmp_path))
+
+    lessons = school.lessons(recipe.encoder, student=True)
+    assert lessons.targets[:, 0] == pytest.approx([0.8, 0.5, 0], abs=0.001)
+    assert lessons.passes == pytest.approx([1.6, 0.5, 0.15])
+    assert lessons.intercepts.tolist() == [1, 0, 0]
+    assert school.lessons(recipe.encoder, student=False).passes.tolist() == [2, 0, 0]
 
 
 def test_any_encoder_is_trained_on_a_users_labels_and_compared(labels, encoder, tmp_path):

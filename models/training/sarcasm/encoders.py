@@ -18,6 +18,8 @@ from deadpan.models.training.sarcasm.transformer import Tokens, load_tokenizer, 
 
 #: Encoded to find the ranges of the activations.
 _RANGES_PER_SET = 12
+#: The share of its passes that a student still gives the most plainly sincere post.
+_LEAST_INTEREST = 0.15
 
 
 class Encoders:
@@ -41,9 +43,13 @@ class Encoders:
         if not (teacher := self._recipe.teacher):
             return list(self._examples)
         outputs = fine_tuning.predictions(self._scores(teacher))
-        outputs[:, SARCASM] -= log_odds(np.array(teacher.prevalence))
         targets = np.hstack([sigmoid(outputs[:, : MARKER + 1]), softmax(outputs[:, SENTIMENTS])])
-        targets[:, np.isnan(targets_of(self._examples)).all(axis=0)] = np.nan
+        labels = targets_of(self._examples)
+        targets += teacher.label_share * np.nan_to_num(labels - targets)
+        targets[:, SARCASM] = sigmoid(
+            log_odds(targets[:, SARCASM]) - log_odds(np.array(teacher.prevalence))
+        )
+        targets[:, np.isnan(labels).all(axis=0)] = np.nan
         return [
             example._replace(targets=tuple(row))
             for example, row in zip(self._examples, targets.tolist(), strict=True)
@@ -64,15 +70,16 @@ class Encoders:
 
     def tuned(self, name: str, settings: Encoder) -> Path:
         """The folder of a fine-tuned `Transformer`."""
-        student = self._recipe.teacher and settings.student and not isinstance(settings, Teacher)
+        taught = bool(self._recipe.teacher) and not isinstance(settings, Teacher)
+        student = taught and settings.student
         if isinstance(settings, Judge):
             settings = replace(settings, unsettled=(0.0, 1.0))  # Which has no part in training.
 
         def build(folder: Path) -> None:
-            lessons = self._from_teacher(settings) if student else self._from_labels(settings)
+            lessons = self.lessons(settings, student)
             fine_tuning.fine_tune(settings, Tokens.load(self.tokens(settings)), lessons, folder)
 
-        inputs = [settings, self.teaching] if student else [settings, self.key, self._plans]
+        inputs = [settings, self.teaching if student else self.key, self._plans]
         return self._stages.run(f"{name}-tuned", inputs, build)
 
     def tokens(self, settings: Encoder) -> Path:
@@ -92,22 +99,17 @@ class Encoders:
             ),
         )
 
-    def _from_labels(self, settings: Encoder) -> Lessons:
-        targets, data = targets_of(self._examples), self._recipe.data
+    def lessons(self, settings: Encoder, student: bool) -> Lessons:
+        """What an encoder learns, from the labels or as a `student`."""
+        targets, data = targets_of(self.taught if student else self._examples), self._recipe.data
         numbers = {data_set.name: number for number, data_set in enumerate(data)}
         sets = np.array([numbers[example.data_set] for example in self._examples])
-        known = ~np.isnan(targets)
-        passes = np.where(known[:, SARCASM], settings.passes, settings.other_passes)
-        return Lessons(
-            targets,
-            passes * known.any(axis=1) * np.take([each.passes for each in data], sets),
-            np.take([each.start for each in data], sets),
-            (sets + 1) * np.take([each.enriched for each in data], sets),
-        )
-
-    def _from_teacher(self, settings: Encoder) -> Lessons:
-        targets = targets_of(self.taught)
-        # The teacher is surest of the posts whose labels it learned.
-        interest = np.maximum(targets[:, SARCASM], [each.labelled for each in self._examples])
-        passes = settings.other_passes + (settings.passes - settings.other_passes) * interest
-        return Lessons(targets, passes, np.zeros(len(targets)), np.zeros(len(targets), np.int64))
+        labelled = np.array([example.labelled for example in self._examples])
+        passes = np.where(labelled, settings.passes, settings.other_passes).astype(float)
+        passes *= np.isfinite(targets).any(axis=1) * np.take([each.passes for each in data], sets)
+        enriched = np.take([each.enriched for each in data], sets)
+        if student:
+            passes *= np.maximum(targets[:, SARCASM], _LEAST_INTEREST)
+            enriched &= labelled  # The teacher's scores leave the sets' intercepts out.
+        starts = np.take([each.start for each in data], sets)
+        return Lessons(targets, passes, starts, (sets + 1) * enriched)

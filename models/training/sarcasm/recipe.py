@@ -47,7 +47,7 @@ class DataSet(Section, frozen=True):
     #: For sets in which a link or another language gives the label away.
     drop_links_and_foreign: bool = False
     #: What multiplies an encoder's `passes` over these posts, and how far through training they
-    #: begin. Students are not bound by them.
+    #: begin.
     passes: _Passes = 1.0
     start: _Share = 0.0
     #: What an example counts for in the first stage and the members, and in the stackers.
@@ -63,7 +63,7 @@ class Encoder(Section, frozen=True):
     fine_tune: bool = True
     #: Whether it learns from the teacher, if there is one, and not from the labels.
     student: bool = True
-    #: Keep only so many of its layers, evenly spaced.
+    #: Keep only so many of its layers, from the lowest. The top ones serve pre-training most.
     layers: _Count | None = None
     #: The tokens that it reads of the response, the parent and the grandparent.
     max_tokens: Annotated[int, Meta(ge=8)] = 64
@@ -72,10 +72,9 @@ class Encoder(Section, frozen=True):
     batch_size: _Count = 64
     learning_rate: _Amount = 1.2e-4
     dropout: _Share = 0.0
-    #: How often it sees a post with a sarcasm label or, as a student, one that is surely sarcastic.
+    #: How often it sees a post with a sarcasm label, and any other with something to learn from. A
+    #: student sees a post the less, the more plainly sincere its teacher finds it.
     passes: _Passes = 1.0
-    #: How often it sees any other post with something to learn from. For a student, the passes
-    #: run between the two with the teacher's score.
     other_passes: _Passes = 1.0
     #: The score, as log-odds, around which a student should be most exact. A later stage reads
     #: only high scores.
@@ -89,6 +88,8 @@ class Teacher(Encoder, frozen=True):
 
     #: The share of sarcasm that its scores assume, which is taken out to put them at even odds.
     prevalence: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+    #: What a post's own label counts for in a student's target. The teacher's score is the rest.
+    label_share: _Share = 0.0
 
 
 class Judge(Encoder, frozen=True):

@@ -75,13 +75,11 @@ class Transformer(nn.Module):
             return vectors, self.outputs(vectors)
 
     def keep_layers(self, count: int) -> None:
-        """Drop all but so many layers, evenly spaced."""
+        """Drop all but the lowest `count` layers."""
         total = self.model.config.num_hidden_layers
         stacks = (each for each in self.model.modules() if isinstance(each, nn.ModuleList))
         stack = next(each for each in stacks if len(each) == total)
-        kept = set(np.linspace(0, total - 1, count).round().astype(int).tolist())
-        for at in sorted(set(range(total)) - kept, reverse=True):
-            del stack[at]
+        del stack[count:]
         self.model.config.num_hidden_layers = len(stack)
 
     def save(self, folder: Path) -> None:
