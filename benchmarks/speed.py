@@ -39,9 +39,10 @@ import json, sys, time, deadpan
 posts = json.load(sys.stdin)
 texts, contexts = ([post[key] for post in posts] for key in ("text", "context"))
 analyzer = deadpan.Analyzer(sys.argv[1])
-analyzer.score_many(texts[:8], contexts[:8])
+warm = int(sys.argv[2])
+analyzer.score_many(texts[:warm], contexts[:warm])
 started = time.process_time()
-analyzer.score_many(texts, contexts, posts[0]["source"])
+analyzer.score_many(texts[warm:], contexts[warm:], posts[0]["source"])
 print(time.process_time() - started)
 """
 
@@ -105,7 +106,10 @@ def one_round(
 ) -> dict[str, float]:
     """Each peer and `replay` once, on one set. With a `model`, its other interfaces too."""
     path, few = saved(payloads, scratch), saved(payloads[:WARMING_POSTS], scratch)
-    posts = sum(payload.post.status is None for payload in payloads)
+    posts, later = (
+        sum(payload.post.status is None for payload in payloads[start:])
+        for start in (0, WARMING_POSTS)
+    )
     found = {
         name: speed_peer.posts_per_cpu_second(peer, spread(payloads, _PEER_POSTS[name]))
         for name, peer in peers.items()
@@ -119,14 +123,15 @@ def one_round(
         commands["embedded run"] = lambda file, name=model: embedded(file, name)
     for row, run in commands.items():
         loading, whole = run(few).cpu, run(path).cpu
-        found[row] = posts / (whole - loading)
+        found[row] = later / (whole - loading)
         found[f"{row}, with loading"] = posts / whole
     if model:
         asked = as_requested(path)
-        probe = [sys.executable, "-c", _API_PROBE, model]
+        probe = [sys.executable, "-c", _API_PROBE, model, str(WARMING_POSTS)]
         seconds = float(subprocess.check_output(probe, input=json.dumps(asked).encode()))
-        found["Python API"] = len(asked) / seconds
-        found["POST /api/v1/score"] = len(asked) / daemon_speed.http_cpu_seconds(asked, model)
+        timed = len(asked) - WARMING_POSTS
+        found["Python API"] = timed / seconds
+        found["POST /api/v1/score"] = timed / daemon_speed.http_cpu_seconds(asked, model)
     return found
 
 
