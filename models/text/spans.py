@@ -1,5 +1,6 @@
 """What a stretch of text means where it stands: all-MiniLM-L6-v2, frozen and quantised."""
 
+import gzip
 import lzma
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -12,7 +13,7 @@ from tokenizers import Tokenizer
 
 from deadpan.models.text.sessions import open_session, run_rows
 
-NETWORK_FILE = Path(__file__).parent / "data" / "spans.onnx.xz"
+NETWORK_FILE = Path(__file__).parent / "data" / "spans.onnx.gz"
 TOKENIZER_FILE = NETWORK_FILE.with_name("spans-tokenizer.json.xz")
 WIDTH = 384
 #: The tokens read on each side of a span, unless told otherwise.
@@ -98,7 +99,7 @@ def padded(rows: Sequence[Row], width: int) -> dict[str, NDArray[np.integer[Any]
 @cache
 def read_network() -> bytes:
     """The encoder's ONNX file. It is kept, since the tagger's reader is made from it too."""
-    return lzma.decompress(NETWORK_FILE.read_bytes())
+    return gzip.decompress(NETWORK_FILE.read_bytes())
 
 
 @cache

@@ -8,6 +8,7 @@ import lzma
 import random
 import re
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -25,8 +26,7 @@ SOURCE = "sentence-transformers/all-MiniLM-L6-v2"
 #: The steps on each side of zero in a word's embedding, which compress to under four bits.
 TABLE_LIMIT = 6
 _SAMPLES = 200
-#: The weights hold no repeats to find, and a coder that looks for none does best.
-_PACKING = [{"id": lzma.FILTER_LZMA2, "lc": 0, "pb": 0, "dict_size": 4096}]
+_GZIP = 16 + zlib.MAX_WBITS
 
 
 def load_source() -> Any:
@@ -41,8 +41,12 @@ def load_source() -> Any:
 
 
 def pack(network: bytes) -> bytes:
-    """A quantised network, compressed."""
-    return lzma.compress(network, filters=_PACKING)
+    """A quantised network, gzipped. Its weights hold no repeats to find but runs of zeros.
+
+    xz would be a little smaller, and take most of a second to read.
+    """
+    packer = zlib.compressobj(wbits=_GZIP, strategy=zlib.Z_RLE)
+    return packer.compress(network) + packer.flush()
 
 
 class _Pooled(nn.Module):

@@ -5,7 +5,7 @@ vectors are compared with the frozen span encoder's vectors of the entry. So it 
 entry but its words, topic and meaning, and these are read once.
 """
 
-import lzma
+import gzip
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -21,7 +21,7 @@ from deadpan.models.xphemisms.entry import Entry
 from deadpan.models.xphemisms.patches import apply_patch
 from deadpan.models.xphemisms.weights import Floats
 
-READER_FILE = Path(__file__).parent / "data" / "reader.patch.xz"
+READER_FILE = Path(__file__).parent / "data" / "reader.patch.gz"
 #: Tokens read on each side. Twice as many cost twice as much, and decide hardly better.
 REACH = 12
 #: The vectors that stand for an entry.
@@ -73,4 +73,4 @@ def padded(rows: Sequence[Row], width: int) -> dict[str, NDArray[Any]]:
 @cache
 def load_close_reader() -> CloseReader:
     """The reader that ships with Deadpan."""
-    return CloseReader(lzma.decompress(READER_FILE.read_bytes()))
+    return CloseReader(gzip.decompress(READER_FILE.read_bytes()))
