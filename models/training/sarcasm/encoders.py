@@ -70,8 +70,7 @@ class Encoders:
 
     def tuned(self, name: str, settings: Encoder) -> Path:
         """The folder of a fine-tuned `Transformer`."""
-        taught = bool(self._recipe.teacher) and not isinstance(settings, Teacher)
-        student = taught and settings.student
+        student = bool(self._recipe.teacher) and not isinstance(settings, Teacher)
         if isinstance(settings, Judge):
             settings = replace(settings, unsettled=(0.0, 1.0))  # Which has no part in training.
 

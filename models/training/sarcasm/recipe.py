@@ -61,8 +61,6 @@ class Encoder(Section, frozen=True):
     #: A Hugging Face name or a folder.
     name: str
     fine_tune: bool = True
-    #: Whether it learns from the teacher, if there is one, and not from the labels.
-    student: bool = True
     #: Keep only so many of its layers, from the lowest. The top ones serve pre-training most.
     layers: _Count | None = None
     #: The tokens that it reads of the response, the parent and the grandparent.
