@@ -2,7 +2,6 @@ import csv
 import gzip
 import json
 import re
-import zlib
 
 import numpy as np
 import pytest
@@ -77,11 +76,13 @@ def test_a_trained_model_tells_two_senses_apart(tmp_path):
 
 @pytest.mark.train
 def test_a_fine_tuned_reader_tells_two_senses_apart_and_packs_small():
+    from deadpan.models.training.spans import pack
+
     patch = sense.train_reader(sense.find_uses(EXAMPLES, BENCH), [])
     spans = [Span(text, text.index("bench"), text.index("bench") + 5) for text in UNSEEN]
     meant, literal = CloseReader(patch).read([(span, BENCH.entries[0]) for span in spans])
     assert meant > 0 > literal
-    assert len(zlib.compress(patch, 1)) < NETWORK_FILE.stat().st_size / 2
+    assert len(pack(patch)) < NETWORK_FILE.stat().st_size / 2
 
 
 def test_corpus_vectors_join_words_that_keep_the_same_company():
