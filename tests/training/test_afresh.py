@@ -122,7 +122,7 @@ def test_the_paper_recipe_prints_its_figures_beside_the_papers(labels, encoder, 
     arguments = "--recipe", tmp_path / "recipe.toml", "--data", tmp_path, "--encoder", encoder
     result = train(*arguments, "-o", tmp_path / "model")
     assert ["svm", "1.000", "0.123"] in [line.split() for line in result.output.splitlines()]
-    assert_learned(tmp_path / "model")
+    assert "encoder" not in assert_learned(tmp_path / "model")  # Frozen, it has no opinion.
 
 
 def test_interrupted_fine_tuning_ends_as_if_uninterrupted(encoder, tmp_path, monkeypatch):

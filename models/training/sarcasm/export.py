@@ -30,7 +30,10 @@ def export_encoder(
     rows = token_rows(tokenizer, samples, window)
     # Tracing takes one path through the model, which must be the one with padding.
     traced = padded([rows[0], (rows[0][0][:1], 1)], len(rows[0][0]))
-    graph = trace(Transformer(source), {key: torch.from_numpy(ids) for key, ids in traced.items()})
+    network = Transformer(source)
+    graph = trace(network, {key: torch.from_numpy(ids) for key, ids in traced.items()})
+    if not network.tuned:
+        del graph.graph.output[1:]
     quantise_products(graph, (padded([row], len(row[0])) for row in rows))
     quantise_tables(graph)
     _save(graph, stem.with_suffix(".onnx"))

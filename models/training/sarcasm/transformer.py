@@ -64,7 +64,10 @@ class Transformer(nn.Module):
             AutoModel, name, config=config, dtype=torch.float32, attn_implementation=attention
         )
         self.outputs = nn.Linear(config.hidden_size, len(OUTPUTS))
-        if (path := Path(name, _OUTPUTS_FILE)).exists():
+        path = Path(name, _OUTPUTS_FILE)
+        #: Whether it was loaded with outputs that mean something.
+        self.tuned = path.exists()
+        if self.tuned:
             self.outputs.load_state_dict(load_file(path))
 
     def forward(self, ids: Tensor, mask: Tensor, own: Tensor) -> tuple[Tensor, Tensor]:
