@@ -61,7 +61,7 @@ class Corpus:
         self.base: Ints = bases[self.word]
         someone = numbers["someone"]
         self.words = list(numbers)
-        self.hashes = np.array([zlib.crc32(ascii(w).encode()) for w in self.words], np.uint32)
+        self.hashes = text_keys(self.words)
         self.is_word: Flags = np.array([is_word(word) for word in self.words])
         self.is_content: Flags = np.array([is_content(word) for word in self.words])
         if "her" in numbers:  # "Show her the door", but "lose her job".
@@ -166,6 +166,11 @@ class Uses:
         """How many authors or threads use each phrase."""
         keys = self.phrase.astype(np.int64) << 32 | source_of_post[corpus.post_of(self.first)]
         return np.bincount(self.phrase[repeats_before(keys) == 0], minlength=self.size)
+
+
+def text_keys(texts: Iterable[str]) -> NDArray[np.uint32]:
+    """A hash of each text. The distilled table is stored under these."""
+    return np.array([zlib.crc32(ascii(text).encode()) for text in texts], np.uint32)
 
 
 def repeats_before(keys: NDArray[np.integer[Any]]) -> Ints:

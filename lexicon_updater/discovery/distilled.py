@@ -6,15 +6,14 @@ encoder's, and for common words and phrases a table holds what the prediction mi
 
 import io
 import lzma
-import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from deadpan.lexicon_updater.discovery.contexts import unit_rows
+from deadpan.lexicon_updater.discovery.corpus import text_keys
 from deadpan.models.text.spans import load_span_encoder
 from deadpan.models.text.tokens import words_of
 from deadpan.models.xphemisms.weights import Floats
@@ -26,11 +25,6 @@ _BATCH = 4000
 def plainly(text: str) -> str:
     """A text as the table knows it, whatever its letter case and hyphens."""
     return " ".join(words_of(text))
-
-
-def text_keys(texts: Iterable[str]) -> NDArray[np.uint32]:
-    """The table holds hashes, and no text."""
-    return np.array([zlib.crc32(ascii(text).encode()) for text in texts], np.uint32)
 
 
 class Distilled:

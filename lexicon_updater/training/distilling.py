@@ -11,8 +11,8 @@ from sklearn.linear_model import Ridge
 
 from deadpan.lexicon_updater.discovery.baseline import Baseline
 from deadpan.lexicon_updater.discovery.contexts import unit_rows
-from deadpan.lexicon_updater.discovery.corpus import Corpus
-from deadpan.lexicon_updater.discovery.distilled import plainly, text_keys
+from deadpan.lexicon_updater.discovery.corpus import Corpus, text_keys
+from deadpan.lexicon_updater.discovery.distilled import plainly
 from deadpan.lexicon_updater.discovery.phrases import find_phrases
 from deadpan.lexicon_updater.discovery.seeds import find_seeds
 from deadpan.lexicon_updater.discovery.wordnet import load_wordnet
