@@ -8,7 +8,7 @@ import tempfile
 import time
 import zlib
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -16,10 +16,12 @@ import msgspec
 import numpy as np
 from sklearn.metrics import f1_score
 
+from deadpan.models.text.spans import Span
 from deadpan.models.text.tokens import Tokens
 from deadpan.models.training.xphemisms import sense
-from deadpan.models.training.xphemisms.data import read_corpus, read_rows
-from deadpan.models.training.xphemisms.examples import LabelledUse, read_marked
+from deadpan.models.training.xphemisms.data import is_judged, read_corpus, read_rows, read_texts
+from deadpan.models.training.xphemisms.examples import LabelledUse, read_labels, read_marked
+from deadpan.models.training.xphemisms.uses import bare, find_uses, read_labelled
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
 from deadpan.models.xphemisms.reading import CloseReader
@@ -39,9 +41,15 @@ THREADS = (
 TAGS_PER_TOPIC = 40
 LEAST_TAGS = 25
 POSTS_PER_SOURCE = 500
+#: The first posts of each source were read while the lexicon was written, so recall skips them.
+POSTS_SEEN = 1000
 LONGEST_POST = 400
+#: The teacher's answers that `held-out` trains on, so that it takes minutes.
+HELD_OUT_ANSWERS = 30_000
 
 with_data = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+with_threads = click.argument("threads", type=FILE)
 
 
 @click.group()
@@ -49,18 +57,22 @@ def main() -> None:
     """Measure the tagger on the public sets in the folder DATA."""
 
 
-def says_yes(example: LabelledUse, tags: Sequence[Xphemism]) -> bool:
-    """A euphemism or neutral tag on the marked term."""
-    return any(
-        tag.kind != "dysphemism" and tag.start < example.end and example.start < tag.end
-        for tag in tags
-    )
+def overlaps(tag: Xphemism, term: LabelledUse | Span) -> bool:
+    return tag.start < term.end and term.start < tag.end
 
 
 def report(name: str, examples: Sequence[LabelledUse], tags: Sequence[Sequence[Xphemism]]) -> None:
+    """A euphemism or neutral tag on the marked term counts as yes."""
+    answers = [
+        any(tag.kind != "dysphemism" and overlaps(tag, example) for tag in own)
+        for example, own in zip(examples, tags, strict=True)
+    ]
+    report_answers(name, examples, answers)
+
+
+def report_answers(name: str, examples: Sequence[LabelledUse], given: Sequence[bool]) -> None:
     """Macro-F1 with a 95% bootstrap interval."""
-    labels = np.array([example.label for example in examples])
-    answers = np.array(list(map(says_yes, examples, tags)))
+    labels, answers = np.array([bool(example.label) for example in examples]), np.array(given)
     draws = np.random.default_rng(0).integers(len(labels), size=(300, len(labels)))
     scores = [f1_score(labels[draw], answers[draw], average="macro") for draw in draws]
     low, high = np.percentile(scores, [2.5, 97.5])
@@ -120,30 +132,54 @@ def public(data: Path) -> None:
 @with_data
 def figlang(data: Path) -> None:
     """FigLang's test split with and without the encoder, and with and without entries' rules."""
-    examples, full = marked(data, "figlang2022.test"), Lexicon.builtin()
-    texts = [one.text for one in examples]
-    for name, lexicon in (("Full", full), ("Bare", Lexicon(map(sense.bare, full.entries)))):
-        report(f"{name} entries", examples, Tagger(lexicon).tag(texts))
-        report(f"{name} entries, fast", examples, Tagger(lexicon, contextual=False).tag(texts))
+    examples = marked(data, "figlang2022.test")
+    for name, tagger in taggers(Lexicon.builtin()):
+        report(name, examples, tagger.tag([one.text for one in examples]))
+
+
+def taggers(full: Lexicon) -> Iterator[tuple[str, Tagger]]:
+    for name, lexicon in (("Full", full), ("Bare", Lexicon(map(bare, full.entries)))):
+        yield f"{name} entries", Tagger(lexicon)
+        yield f"{name} entries, fast", Tagger(lexicon, contextual=False)
+
+
+@main.command()
+@with_data
+@with_threads
+def development(data: Path, threads: Path) -> None:
+    """Macro-F1 on the labelled uses that are kept aside from training, to choose settings by."""
+    full = Lexicon.builtin()
+    _, aside = read_labelled(data, read_texts(data, threads), full)
+    for source, uses in aside._asdict().items():
+        examples = [LabelledUse(*use.span, use.label, use.match.entry.phrase) for use in uses]
+        for name, tagger in taggers(full):
+            found = zip(uses, tagger.tag([one.text for one in examples]), strict=True)
+            answers = [
+                any(tag.topic == use.match.entry.topic and overlaps(tag, use.span) for tag in tags)
+                for use, tags in found
+            ]
+            report_answers(f"{name}, {source} labels", examples, answers)
 
 
 @main.command("held-out")
 @with_data
-def held_out(data: Path) -> None:
+@with_threads
+@click.argument("answers", type=FILE)
+def held_out(data: Path, threads: Path, answers: Path) -> None:
     """FigLang's test split, each phrase a bare entry that the models have seen no use of.
 
     Trains both models afresh without any of FigLang's phrases, which needs the `train` extra.
     """
     full, examples = Lexicon.builtin(), marked(data, "figlang2022.test")
     public = marked(data, "figlang2022.train")
-    hidden = {use.match.entry.phrase for use in sense.find_uses(public + examples, full)}
+    hidden = {use.match.entry.phrase for use in find_uses(public + examples, full)}
     rest = Lexicon(entry for entry in full.entries if entry.phrase not in hidden)
-    texts = (post.text for name in THREADS for post in read_posts(data, name))
-    uses = sense.find_uses(sense.read_training_examples(data, texts), rest)
-    imitations = sense.imitate(uses, sense.read_unlabelled(data), rest)
-    model = SenseModel(sense.train_sense(uses, (use for use, _ in imitations), rest))
-    reader = CloseReader(sense.train_reader(uses, imitations))
-    tagger = Tagger(Lexicon(map(sense.bare, full.entries)), model, reader)
+    texts = read_texts(data, threads)
+    labelled, _ = read_labelled(data, texts, rest)
+    taught = find_uses(read_labels(answers, texts)[:HELD_OUT_ANSWERS], rest)
+    model = SenseModel(sense.train_sense(labelled, taught, rest))
+    reader = CloseReader(sense.train_reader(labelled, taught, rest, model))
+    tagger = Tagger(Lexicon(map(bare, full.entries)), model, reader)
     report("Bare entries, held out of training", examples, tagger.tag([e.text for e in examples]))
 
 
@@ -172,8 +208,8 @@ def read_posts(data: Path, name: str) -> list[Post]:
 
 
 def judged_half(data: Path, name: str) -> list[Post]:
-    """The posts with an odd checksum. Only the others are labelled for training, or tuned on."""
-    return [post for post in read_posts(data, name) if zlib.crc32(post.id.encode()) % 2]
+    """The posts that are never labelled for training, or tuned on."""
+    return [post for post in read_posts(data, name) if is_judged(post.id)]
 
 
 def soft_and_harsh(posts: Sequence[Post]) -> list[tuple[Post, Xphemism]]:
@@ -225,8 +261,7 @@ def recall(data: Path) -> None:
     for name in THREADS:
         short = [post for post in judged_half(data, name) if len(post.text) <= LONGEST_POST]
         short.sort(key=lambda post: zlib.crc32(f"recall {post.id}".encode()))
-        # The first so many were seen while the lexicon was written.
-        posts += short[POSTS_PER_SOURCE : 2 * POSTS_PER_SOURCE]
+        posts += short[POSTS_SEEN : POSTS_SEEN + POSTS_PER_SOURCE]
     phrases, found = read_csv(READ_FILE), soft_and_harsh(posts)
     hits = sum(
         any(

@@ -9,13 +9,18 @@ import pytest
 from deadpan.models.text.spans import NETWORK_FILE, Span
 from deadpan.models.text.tokens import Tokens
 from deadpan.models.text.vectors import WordVectors
-from deadpan.models.training.xphemisms import sense, vectors
+from deadpan.models.training.xphemisms import sense, uses, vectors
+from deadpan.models.training.xphemisms.data import is_judged, read_texts
 from deadpan.models.training.xphemisms.examples import (
     LABELS_FILE,
     LabelledUse,
+    read_labels,
     read_marked,
     read_sentences,
+    write_labels,
 )
+from deadpan.models.training.xphemisms.questions import Question
+from deadpan.models.training.xphemisms.uses import Labelled, draw_unlabelled, find_uses
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
 from deadpan.models.xphemisms.reading import CloseReader
@@ -65,20 +70,81 @@ EXAMPLES = [
 UNSEEN = ["my employer benched me", "a bench by the lawn"]
 
 
+LABELLED = Labelled([], find_uses(EXAMPLES, BENCH))
+
+
+def test_labels_are_read_as_they_were_written_without_their_text(tmp_path):
+    text = "They will bench me"
+    written = [LabelledUse(text, 10, 15, 0.875, "bench", "firing", exact=True)]
+    write_labels(tmp_path / "labels.csv", written)
+    assert "will" not in (tmp_path / "labels.csv").read_text()
+    assert read_labels(tmp_path / "labels.csv", ["another", text]) == written
+
+
+def test_the_judged_half_of_the_threads_is_never_learned_from(tmp_path):
+    rows = [{"id": str(number), "text": str(number)} for number in range(20)]
+    (tmp_path / "threads.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    texts = read_texts(tmp_path, tmp_path / "threads.jsonl")
+    assert texts
+    assert not any(map(is_judged, texts))
+
+
+def test_a_use_in_a_long_post_keeps_its_place():
+    text = "word " * 500 + "bench" + " word" * 500
+    [use] = find_uses([LabelledUse(text, 2500, 2505, True, "bench")], BENCH)
+    assert use.span.text[use.span.start : use.span.end] == "bench"
+    assert len(use.span.text) < 1000
+
+
+def test_the_draw_leaves_out_labelled_uses_and_copies_and_is_capped(monkeypatch):
+    texts = [EXAMPLES[0].text, "bench one", "bench one", "bench two"]
+    drawn = draw_unlabelled(texts, LABELLED.own, BENCH)
+    assert sorted(span.text for span, _ in drawn) == ["bench one", "bench two"]
+    monkeypatch.setattr(uses, "MOST_WEIGHED", 1)
+    assert len(list(draw_unlabelled(texts, LABELLED.own, BENCH))) == 1
+
+
+def test_a_question_holds_whole_words_near_the_phrase():
+    text = "before " * 100 + "bench" + "\n after" * 100
+    question = Question.about(Span(text, 700, 705), BENCH.entries[0])
+    assert [set(part.split()) for part in question[:3]] == [{"before"}, {"bench"}, {"after"}]
+    assert "dismiss from a job" in question.claim
+
+
 def test_a_trained_model_tells_two_senses_apart(tmp_path):
-    uses = sense.find_uses(EXAMPLES, BENCH)
-    imitations = sense.imitate(uses, [example.text for example in EXAMPLES[::3]], BENCH)
-    arrays = sense.train_sense(uses, (use for use, _ in imitations), BENCH)
-    save_arrays(tmp_path / "sense.npz", arrays)
+    save_arrays(tmp_path / "sense.npz", sense.train_sense(LABELLED, [], BENCH))
     tagger = Tagger(BENCH, SenseModel(load_arrays(tmp_path / "sense.npz")), contextual=False)
     assert list(map(len, tagger.tag(UNSEEN))) == [1, 0]
+
+
+def test_the_regression_learns_the_teachers_doubt():
+    taught = find_uses([LabelledUse("they bench him", 5, 10, 0.7, "bench")] * 200, BENCH)
+    model = SenseModel(sense.train_sense(LABELLED, taught, BENCH))
+    [[tag]] = Tagger(BENCH, model, contextual=False).tag(["they bench him"])
+    assert tag.confidence == pytest.approx(0.7, abs=0.02)
+
+
+@pytest.mark.train
+def test_the_teacher_labels_unseen_uses_by_their_sense(monkeypatch):
+    from deadpan.models.training.spans import SOURCE
+    from deadpan.models.training.xphemisms import teacher, teaching
+
+    monkeypatch.setattr(teacher, "BATCH_SIZE", 4)
+    monkeypatch.setattr(teacher, "LEARNING_RATE", 1e-4)
+    # More tokens than the teacher reads.
+    texts = [*UNSEEN, "!?" * 90 + " bench " + "!?" * 90]
+    answers = teaching.teach(SOURCE, LABELLED, list(draw_unlabelled(texts, [], BENCH)))
+    labels = {answer.text: answer.label for answer in answers}
+    assert labels[UNSEEN[0]] > 0.5 > labels[UNSEEN[1]]
+    assert 0 < labels[texts[2]] < 1
 
 
 @pytest.mark.train
 def test_a_fine_tuned_reader_tells_two_senses_apart_and_packs_small():
     from deadpan.models.training.spans import pack
 
-    patch = sense.train_reader(sense.find_uses(EXAMPLES, BENCH), [])
+    model = SenseModel(sense.train_sense(LABELLED, [], BENCH))
+    patch = sense.train_reader(LABELLED, LABELLED.own * 60, BENCH, model)
     spans = [Span(text, text.index("bench"), text.index("bench") + 5) for text in UNSEEN]
     meant, literal = CloseReader(patch).read([(span, BENCH.entries[0]) for span in spans])
     assert meant > 0 > literal

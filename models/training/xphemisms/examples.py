@@ -22,7 +22,8 @@ class LabelledUse(NamedTuple):
     text: str
     start: int
     end: int
-    label: bool
+    #: From 0 to 1. Only the teacher gives labels in between.
+    label: float
     #: The phrase in its dictionary form, by which examples are grouped.
     term: str
     #: The topic that the label is about, or None if it is about any.
@@ -70,9 +71,9 @@ def key_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
-def read_labels(texts: Iterable[str]) -> list[LabelledUse]:
-    """The model-labelled uses. The file names these posts by a hash, and holds no text."""
-    with LABELS_FILE.open(encoding="utf-8", newline="") as file:
+def read_labels(path: Path, texts: Iterable[str]) -> list[LabelledUse]:
+    """The labelled uses in a file that names each post by a hash, and holds no text."""
+    with path.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     wanted = {row["post"] for row in rows}
     found = {key: text for text in texts if (key := key_of(text)) in wanted}
@@ -81,10 +82,21 @@ def read_labels(texts: Iterable[str]) -> list[LabelledUse]:
             found[row["post"]],
             int(row["start"]),
             int(row["end"]),
-            row["label"] == "1",
+            float(row["label"]),
             row["phrase"],
             row["topic"],
             exact=True,
         )
         for row in rows
     ]
+
+
+def write_labels(path: Path, examples: Iterable[LabelledUse]) -> None:
+    """Write what `read_labels` reads."""
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(["topic", "phrase", "post", "start", "end", "label"])
+        writer.writerows(
+            [one.topic, one.term, key_of(one.text), one.start, one.end, f"{one.label:.3g}"]
+            for one in examples
+        )

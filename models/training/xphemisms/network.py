@@ -9,23 +9,17 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 from tqdm import tqdm
 
+from deadpan.models.sarcasm.batch import Integers
 from deadpan.models.text.spans import WIDTH
-from deadpan.models.training.sarcasm.learning import (
-    device,
-    like_lengths,
-    mixed_precision,
-    shuffled_epochs,
-)
+from deadpan.models.training.sarcasm.fine_tuning import Lessons, schedule
+from deadpan.models.training.sarcasm.learning import device, like_lengths, mixed_precision
 from deadpan.models.training.spans import load_source
 from deadpan.models.xphemisms.reading import ANCHORS, Row, padded
 
-EPOCHS = 3
-BATCH_SIZE = 32
-LEARNING_RATE = 1e-4
-_WARM_UP = 0.15
-#: The share of a context's tokens that each pass hides, so that no one word is learned by heart.
-_HIDDEN = 0.08
-_SMOOTHING = 0.03
+BATCH_SIZE = 64
+LEARNING_RATE = 1.5e-4
+_WARM_UP = 0.06
+_SMOOTHING = 0.02
 _RANK = 32
 _LIKENESS_SCALE = 10
 _HEAD_RATE = 3e-3
@@ -105,10 +99,15 @@ def tensors(rows: Sequence[Row]) -> dict[str, Tensor]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
-def fine_tune(rows: Sequence[Row], labels: Sequence[bool], epochs: int = EPOCHS) -> Network:
+def spread(passes: Sequence[float]) -> Integers:
+    """Examples' numbers in the order of training, each so many times on average."""
+    unused = np.zeros(len(passes))
+    return schedule(Lessons(unused, np.array(passes), unused, unused.astype(int)))
+
+
+def fine_tune(rows: Sequence[Row], labels: Sequence[float], passes: Sequence[float]) -> Network:
     """A trained network, on the CPU."""
-    network, chance = Network().to(device()), torch.Generator().manual_seed(0)
-    order = shuffled_epochs(len(rows), epochs, BATCH_SIZE)
+    network, order = Network().to(device()), spread(passes)
     batches = like_lengths(order, np.array([len(rows[at][0]) for at in order]), BATCH_SIZE)
     targets = torch.tensor(labels).float().clamp(_SMOOTHING, 1 - _SMOOTHING)
     fresh = [weights for name, weights in network.head.named_parameters() if name != "mark"]
@@ -123,17 +122,15 @@ def fine_tune(rows: Sequence[Row], labels: Sequence[bool], epochs: int = EPOCHS)
         # The head settles first, so that the layers are not bent to suit an untrained one.
         return min((step / len(batches) / _WARM_UP) ** 2, falling(step))
 
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, [rising_then_falling, falling])
+    rates = torch.optim.lr_scheduler.LambdaLR(optimiser, [rising_then_falling, falling])
     for batch in tqdm(batches, "Fine-tuning", disable=None):
         inputs = tensors([rows[at] for at in batch])
-        hidden = torch.rand(inputs["ids"].shape, generator=chance) < _HIDDEN
-        inputs["mask"][hidden & (inputs["own"] == 0)] = 0
         with mixed_precision():
             scores = network(*(each.to(device()) for each in inputs.values()))
         loss = binary_cross_entropy_with_logits(scores.float(), targets[batch].to(device()))
         loss.backward()  # type: ignore[no-untyped-call]
         nn.utils.clip_grad_norm_(tuned, 1.0)
         optimiser.step()
-        schedule.step()
+        rates.step()
         network.zero_grad()
     return network.cpu()

@@ -17,6 +17,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from deadpan.models.sarcasm.batch import Integers
 from deadpan.models.training.sarcasm.learning import device, like_lengths, mixed_precision
 from deadpan.models.training.sarcasm.transformer import Transformer, load_tokenizer
+from deadpan.models.training.xphemisms.network import spread
 from deadpan.models.training.xphemisms.questions import Question
 
 log = logging.getLogger(__name__)
@@ -46,8 +47,8 @@ class _Tokens(NamedTuple):
             chunk = questions[start : start + _CHUNK]
             pairs = [(f"{one.before}[ {one.words} ]{one.after}", one.claim) for one in chunk]
             for at, (one, row) in enumerate(zip(chunk, tokenizer.encode_batch(pairs), strict=True)):
-                opening = row.char_to_token(len(one.before))
-                closing = row.char_to_token(len(one.before) + len(one.words) + 3)
+                opening = row.char_to_token(len(one.before)) or 0
+                closing = row.char_to_token(len(one.before) + len(one.words) + 3) or 0
                 # Only a run of symbols is too long. Its start goes, since the claim must stay.
                 cut = max(len(row) - _MOST_TOKENS, 0)
                 ids[start + at, : len(row) - cut] = row.ids[cut:]
@@ -72,13 +73,10 @@ class Teacher:
         self._network.model.get_input_embeddings().requires_grad_(False)
 
     def learn(
-        self, questions: Sequence[Question], labels: Sequence[bool], passes: Sequence[int]
+        self, questions: Sequence[Question], labels: Sequence[float], passes: Sequence[float]
     ) -> None:
         """See each question so many times, spread evenly through the training."""
-        tokens, chance = _Tokens.of(questions, self._name), np.random.default_rng(0)
-        rows = np.repeat(np.arange(len(questions)), passes)
-        when = np.concatenate([(np.arange(each) + chance.random(each)) / each for each in passes])
-        order = rows[np.argsort(when)]
+        tokens, order = _Tokens.of(questions, self._name), spread(passes)
         batches = like_lengths(order, tokens.edges[order, 2], BATCH_SIZE)
         targets = torch.tensor(labels).float().clamp(_SMOOTHING, 1 - _SMOOTHING)
         tuned = [each for each in self._network.model.parameters() if each.requires_grad]
