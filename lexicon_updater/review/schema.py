@@ -49,6 +49,8 @@ _FORMAT_2 = (
         phrase TEXT NOT NULL, topic TEXT NOT NULL, since INTEGER NOT NULL, until INTEGER)""",
     "INSERT INTO rejections SELECT *, 0, NULL FROM old_rejections",
     "DROP TABLE old_rejections",
+    "CREATE INDEX edits_by_phrase ON edits (phrase, topic)",
+    "CREATE INDEX rejections_by_phrase ON rejections (phrase, topic)",
     "ALTER TABLE queue ADD COLUMN decided INTEGER NOT NULL DEFAULT FALSE",
     # A use of a phrase, once a day for each author. `author`, `thread` and `post` are digests.
     """CREATE TABLE sightings (

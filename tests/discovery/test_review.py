@@ -2,6 +2,7 @@ import os
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -11,6 +12,7 @@ from msgspec.structs import astuple, replace
 from deadpan.errors import DeadpanError, Unconfirmed
 from deadpan.lexicon_updater.review.database import LexiconDatabase
 from deadpan.lexicon_updater.review.decisions import Review
+from deadpan.lexicon_updater.review.history import SET, History, Slot, record
 from deadpan.lexicon_updater.review.queueing import enqueue
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from tests.discovery.stream import candidate
@@ -293,3 +295,16 @@ def test_a_newer_or_foreign_file_is_refused_untouched(review, damage, message):
     with pytest.raises(DeadpanError, match=message):
         LexiconDatabase(path)
     assert path.read_bytes() == before
+
+
+def test_a_rollback_does_work_in_proportion_to_the_decisions(tmp_path):
+    def steps(count):
+        taken = []
+        with LexiconDatabase(tmp_path / f"{count}.db").writing() as db:
+            for number, kind in product(range(count), ("mute", "rejection")):
+                record(db, "Decided", {Slot(kind, f"blorp {number}", "death"): SET})
+            db.set_progress_handler(lambda: taken.append(None), 100)
+            History(db).roll_back(0)
+        return len(taken)
+
+    assert 0 < steps(500) < 15 * steps(50)
