@@ -47,6 +47,9 @@ class _Commands(click.Group):
         command: click.Command = getattr(
             importlib.import_module(f"deadpan.cli.{cmd_name}"), cmd_name
         )
+        # Click would cut each summary at the edge of the terminal, where it could wrap it.
+        for each in (command, *getattr(command, "commands", {}).values()):
+            each.short_help = each.get_short_help_str(limit=sys.maxsize)
         return command
 
     def invoke(self, ctx: click.Context) -> Any:

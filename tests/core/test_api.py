@@ -3,8 +3,10 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
 import deadpan
+from deadpan.cli import cli
 
 THREAD = [
     "The 8:15 is cancelled again",
@@ -75,6 +77,13 @@ def test_misuse_is_named(analyzer):
         analyzer.score_many(["a", "b"], [["c"]])
     with pytest.raises(deadpan.DeadpanError, match="longer than"):
         analyzer.score("x" * 10**7)
+
+
+@pytest.mark.parametrize("group", [[], ["lexicon"]])
+def test_help_gives_each_commands_whole_summary(group):
+    commands = CliRunner().invoke(cli, [*group, "--help"]).output.partition("Commands:")[2]
+    assert commands.strip().endswith(".")
+    assert "..." not in commands
 
 
 def test_help_imports_nothing_heavy():
