@@ -220,7 +220,7 @@ class Survey:
         if admission.notices:
             self._spool_notices(admission.notices)
         if outcome in _WARNINGS:
-            account.warn(_WARNINGS[outcome], feed.name)
+            account.warn(_WARNINGS[outcome], f"{feed.name}, id {post.id}")
         if outcome in ("repeat", "conflict"):
             account.repeats += 1
             return None
@@ -240,7 +240,7 @@ class Survey:
             account.warn(
                 "an id has been rounded (as in 1.5E+18), so the post is scored but not linked. "
                 "Export the file again with its ids as text",
-                feed.name,
+                f"{feed.name}, id {post.id}",
             )
         if post.created is None and prior_id(post) is not None:
             self.has_undated_replies = True

@@ -254,3 +254,8 @@ def test_short_english(verdicts):
 def test_word_without_the_meaning(verdict):
     assert tags(verdict("Let go of the handle")) == []
     assert tags(verdict("Twenty workers were let go")) == ["let go"]
+
+
+def test_a_warning_of_conflicting_texts_names_the_first_id(replay, save):
+    posts = [comment(name, text) for name in ("c1", "c2") for text in ("One thing.", "Another.")]
+    assert "id t1_c1 and 1 more: a repeated id has a different text" in replay(save(*posts)).stderr
