@@ -9,7 +9,7 @@ from scipy.special import expit
 from deadpan.lexicon_updater.discovery.baseline import Baseline
 from deadpan.lexicon_updater.discovery.corpus import Corpus, Ints, repeats_before
 from deadpan.lexicon_updater.discovery.examination import Examination, examine
-from deadpan.lexicon_updater.discovery.judge import likeness, load_judge, measure_pairs
+from deadpan.lexicon_updater.discovery.judge import Assessment, likeness, load_judge, measure_pairs
 from deadpan.lexicon_updater.discovery.measures import Measurer
 from deadpan.lexicon_updater.discovery.parsing import Parser
 from deadpan.lexicon_updater.discovery.phrases import find_phrases
@@ -53,9 +53,10 @@ def rank_combined(
     wordings, names = found.readings.wordings[found.rows], [seeds.topics[t] for t in found.topics]
     rejected = [pair for pair in refusals.rejected if pair[1] in seeds.topics]
     refused = load_span_encoder().embed(phrase for phrase, _ in rejected)
-    logits = judge.logits(measures, likeness(wordings, names, refused, [t for _, t in rejected]))
-    plain = judge.plainness(measures, wordings) > 0
-    picks = [pick for t in np.unique(found.topics) for pick in _best(found, logits, t)[:most]]
+    like_rejected = likeness(wordings, names, refused, [topic for _, topic in rejected])
+    spelt = [phrases.spellings[row][0] for row in found.rows]
+    judged = judge.assess(spelt, names, measures, like_rejected)
+    picks = [pick for t in np.unique(found.topics) for pick in _best(found, judged, t)[:most]]
 
     pool = np.unique(found.rows[picks])
     syntax = Syntax(corpus, seeds, phrases.sample.of(pool), parser) if parser else None
@@ -88,22 +89,22 @@ def rank_combined(
             Proposal(
                 phrase,
                 names[pick],
-                float(expit(logits[pick])),
+                float(expit(judged.logits[pick])),
                 [places[use] for use in own[np.argsort(-np.asarray(fits)[own, topic])]],
                 evidence,
                 seeds.entries[nearest[0]].meaning if nearest else None,
                 tuple(forms),
-                plain.item(pick),
+                judged.indirect.item(pick) < 0.5,
             )
         )
     return proposals
 
 
-def _best(found: Examination, logits: Floats, topic: int) -> list[int]:
-    """A topic's pairs, best first, less those that only reword another's uses."""
+def _best(found: Examination, judged: Assessment, topic: int) -> list[int]:
+    """A topic's pairs, the most worth reading first, less those that only reword another's uses."""
     picks: Ints = np.flatnonzero(found.topics == topic)
-    needless = overshadowed(found.phrases.every.of(found.rows[picks]), logits[picks])
-    order = np.argsort(-logits[picks], kind="stable")
+    needless = overshadowed(found.phrases.every.of(found.rows[picks]), judged.logits[picks])
+    order = np.argsort(-judged.worth[picks], kind="stable")
     picks = picks[order[~np.isin(order, list(needless))]]
     best: list[int] = picks[repeats_before(found.phrases.keys[found.rows[picks]]) == 0].tolist()
     return best

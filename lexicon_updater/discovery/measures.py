@@ -1,6 +1,7 @@
 """Measures every recurring phrase against every topic."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -59,9 +60,10 @@ class Measurer:
             vectors = embedding(spellings)
             wordings = Wordings(seeds, embedding(spelt), embedding(meant), vectors)
             self._spaces[name] = wordings, vectors
+        worded, _ = self._spaces["wording"]
         weights = np.eye(topics, dtype=np.float32)[seeds.topic_of].T * np.sqrt(uses.counts() + 0.2)
-        self._centres = unit_rows((weights * seeds.purity @ embed(spelt)).astype(np.float32))
-        meanings = unit_rows((weights @ embed(meant)).astype(np.float32))
+        self._centres = unit_rows((weights * seeds.purity @ worded.phrases).astype(np.float32))
+        meanings = unit_rows((weights @ worded.meanings).astype(np.float32))
         self._thesaurus = Thesaurus(seeds, unit_rows(self._centres + meanings))
 
         self._topic_places = [
@@ -81,7 +83,7 @@ class Measurer:
         uses = phrases.sample
         profiles = self._contexts.profiles(uses)
         each, pooled = self._each.compare(profiles), self._pooled.compare(profiles)
-        attested_topics = self.seeds.topic_of[self._attested]
+        best = partial(self.seeds.best, among=self._attested)
         one = uses.where(np.searchsorted(uses.phrase, np.arange(uses.size)))
         spans = list(zip(one.first.tolist(), one.last.tolist(), strict=True))
         wordings = [self.corpus.base[first:last] for first, last in spans]
@@ -89,14 +91,12 @@ class Measurer:
         written = [self.corpus.spell(self.corpus.word[first:last]) for first, last in spans]
 
         fits = {f"topic_{name}": values for name, values in pooled.items()}
-        fits |= {
-            f"seed_{name}": self._best(values, attested_topics) for name, values in each.items()
-        }
+        fits |= {f"seed_{name}": best(values) for name, values in each.items()}
         for space, (lexicon, vectors) in self._spaces.items():
             fits |= {f"{space}_{name}": v for name, v in lexicon.measure(vectors[numbers]).items()}
             alike = lexicon.alike(vectors[numbers])[:, self._attested].clip(0)
             alike *= each["overall"].clip(0)
-            fits[f"{space}_in_use"] = np.sqrt(self._best(alike, attested_topics))
+            fits[f"{space}_in_use"] = np.sqrt(best(alike))
         fits["holds_own_seed"] = self.seeds.share_holding(uses)
         fits["company_meaning"] = unit_rows(profiles.company) @ self._centres.T
         fits |= self._nearness(uses) | self._thesaurus.measure(bases, written)
@@ -127,14 +127,6 @@ class Measurer:
             name: np.broadcast_to(values, shape).astype(np.float32)
             for name, values in measures.items()
         }
-
-    def _best(self, values: Floats, topic_of: Ints) -> Floats:
-        """The highest value among each topic's columns, or 0."""
-        best = np.zeros((len(values), len(self.seeds.topics)), dtype=np.float32)
-        topics, starts = np.unique(topic_of, return_index=True)
-        if len(topics):
-            best[:, topics] = np.maximum.reduceat(values, starts, axis=1)
-        return best
 
     def _nearness(self, uses: Uses) -> Measures:
         """How often a known phrase of the topic stands in the same post, and right beside."""

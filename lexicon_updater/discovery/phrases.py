@@ -12,8 +12,10 @@ from deadpan.lexicon_updater.discovery.corpus import Corpus, Flags, Ints, Uses, 
 from deadpan.lexicon_updater.discovery.ngrams import Keys, Ngrams, find_ngrams
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.wordnet import load_wordnet
+from deadpan.models.text.tokens import Tokens
 from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.entry import SLOTS
+from deadpan.models.xphemisms.matcher import Matcher
 from deadpan.models.xphemisms.weights import Floats
 
 #: More uses than this tell no more of a phrase.
@@ -75,8 +77,13 @@ def find_phrases(corpus: Corpus, seeds: Seeds, earlier: Sequence[Baseline], leas
     spellings = [_spellings(corpus, sample.where(slice(*each))) for each in pairwise(edges)]
     listed = np.zeros((sample.size, len(seeds.topics)), dtype=bool)
     known = seeds.keys(corpus)
+    matcher = Matcher(seeds.entries)
     for phrase in np.flatnonzero(np.isin(keys, list(known))):
-        listed[phrase] = np.isin(seeds.topics, list(known[keys.item(phrase)]))
+        topics = known[keys.item(phrase)]
+        # Keys drop endings, but a listed "bitchy" does not tag "bitch".
+        if " " not in (word := spellings[phrase][0]):
+            topics = topics & {match.entry.topic for match in matcher.find(Tokens(word))}
+        listed[phrase] = np.isin(seeds.topics, list(topics))
     # "Die young" is no phrase of its own, but "white lie" is, and so is a new one.
     in_wordnet = [any(map(load_wordnet().index.__contains__, each)) for each in spellings]
     stands_alone = (novelty >= _NEW) | np.array(in_wordnet, dtype=bool)

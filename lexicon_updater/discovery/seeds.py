@@ -51,13 +51,17 @@ class Seeds:
         """The share of each entry's uses that have its meaning. "Sack" says little of firing."""
         return np.array([0.7 if e.prior is None else e.prior for e in self.entries], np.float32)
 
-    def best(self, by_entry: Floats, few: int = 1) -> Floats:
-        """From a column for each entry to one for each topic: the mean of its `few` highest."""
-        blocks = np.split(by_entry, np.flatnonzero(np.diff(self.topic_of)) + 1, axis=1)
-        tops = [
-            each.max(1, keepdims=True) if few == 1 else np.sort(each)[:, -few:] for each in blocks
-        ]
-        return np.stack([top.mean(axis=1) for top in tops], axis=1)
+    def best(self, by_entry: Floats, few: int = 1, among: Ints | slice = slice(None)) -> Floats:
+        """From a column for each entry to one for each topic: the mean of its `few` highest.
+
+        The columns may be those of some entries only, `among`. A topic with none of them gets 0.
+        """
+        best = np.zeros((len(by_entry), len(self.topics)), np.float32)
+        edges = np.searchsorted(self.topic_of[among], np.arange(1, len(self.topics)))
+        for topic, block in enumerate(np.split(by_entry, edges, axis=1)):
+            if block.size:
+                best[:, topic] = block.max(1) if few == 1 else np.sort(block)[:, -few:].mean(1)
+        return best
 
 
 def tag_corpus(corpus: Corpus, lexicon: Lexicon) -> Iterator[list[Xphemism]]:

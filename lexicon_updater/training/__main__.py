@@ -17,6 +17,7 @@ from deadpan.lexicon_updater.discovery.seeds import tag_corpus
 from deadpan.lexicon_updater.records import Document
 from deadpan.lexicon_updater.training import corpora
 from deadpan.lexicon_updater.training.distilling import common_texts, distil, teach
+from deadpan.lexicon_updater.training.grades import read_grades
 from deadpan.lexicon_updater.training.judging import fit_judge, graded
 from deadpan.lexicon_updater.training.ranking import fit_rankers
 from deadpan.lexicon_updater.training.simulation import Problem, simulate
@@ -58,11 +59,11 @@ def refit(data: Path) -> None:
     """Replace the networks, all at the end, since the judge serves only its own rankers."""
     posed = list(problems(data))
     rankers = fit_rankers(posed)
-    judge = fit_judge([pair for problem in posed for pair in graded(problem, rankers)])
+    pairs = [pair for problem in posed for pair in graded(problem, rankers)]
     files = {
         RANKER_FILE: rankers.by_all,
         CONTEXT_RANKER_FILE: rankers.by_context,
-        JUDGE_FILE: judge,
+        JUDGE_FILE: fit_judge(pairs, read_grades()),
     }
     for path, arrays in files.items():
         save_arrays(path, arrays)

@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 from deadpan.lexicon_updater.discovery.baseline import Baseline
 from deadpan.lexicon_updater.discovery.contexts import unit_rows
 from deadpan.lexicon_updater.discovery.corpus import Corpus, text_keys
-from deadpan.lexicon_updater.discovery.distilled import plainly
+from deadpan.lexicon_updater.discovery.distilled import Table, phrase_inputs, plainly
 from deadpan.lexicon_updater.discovery.phrases import find_phrases
 from deadpan.lexicon_updater.discovery.seeds import find_seeds
 from deadpan.lexicon_updater.discovery.wordnet import load_wordnet
@@ -22,11 +22,11 @@ from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.weights import Floats
 
-TEACHER = "sentence-transformers/all-mpnet-base-v2"
+TEACHER = "sentence-transformers/sentence-t5-base"
 _WIDTH = 128
 #: In standard deviations of the corrections, which then take under two bits each.
-_STEP = 1.3
-_PHRASES = 16_000
+_STEP = 1.2
+_PHRASES = 26_000
 _BATCH = 128
 #: The corrections hold no repeats to find, and a coder that looks for none does best.
 _PACKING = [{"id": lzma.FILTER_LZMA2, "lc": 0, "pb": 0, "dict_size": 4096}]
@@ -52,10 +52,10 @@ def common_texts(corpora: Iterable[Corpus]) -> list[str]:
 def teach(texts: Sequence[str]) -> Floats:
     """The teacher's sentence embeddings."""
     import torch
-    from transformers import AutoModel, AutoTokenizer
+    from transformers import AutoTokenizer, T5EncoderModel
 
     pieces = AutoTokenizer.from_pretrained(TEACHER)(list(texts))["input_ids"]
-    model = AutoModel.from_pretrained(TEACHER, dtype=torch.bfloat16).eval()
+    model = T5EncoderModel.from_pretrained(TEACHER, dtype=torch.bfloat16)
     lengths = np.array([len(ids) for ids in pieces])
     vectors = np.zeros((len(texts), model.config.hidden_size), np.float32)
     with torch.inference_mode():
@@ -68,20 +68,31 @@ def teach(texts: Sequence[str]) -> Floats:
 
 
 def distil(texts: Sequence[str], taught: Floats, width: int = _WIDTH) -> bytes:
-    """The table's file. `texts` must be written `plainly`."""
-    keys, rows = np.unique(text_keys(texts), return_index=True)
+    """The tables' file. `texts` must be written `plainly`, and hold both words and phrases."""
+    _, rows = np.unique(text_keys(texts), return_index=True)
     wanted = PCA(width, random_state=0).fit_transform(taught[rows])
-    small = load_span_encoder().embed(texts[row] for row in rows)
-    fitted = Ridge(alpha=0.3).fit(small, wanted)
-    missed = wanted - fitted.predict(small)
-    step = missed.std() * _STEP
+    # Half-way to whitening, so that the few largest directions do not decide every likeness.
+    wanted /= np.sqrt(wanted.std(axis=0))
+    wanted /= np.linalg.norm(wanted, axis=1).mean()
+    ordered = np.array(texts)[rows]
+    is_phrase = np.char.count(ordered, " ") > 0
+    words, phrases = ordered[~is_phrase].tolist(), ordered[is_phrase].tolist()
+    by_word = _fit_table(words, load_span_encoder().embed(words), wanted[~is_phrase])
+    by_phrase = _fit_table(phrases, phrase_inputs(phrases, by_word), wanted[is_phrase])
+    arrays = {
+        f"{kind} {name}": array
+        for kind, table in (("word", by_word), ("phrase", by_phrase))
+        for name, array in vars(table).items()
+    }
     archive = io.BytesIO()
-    np.savez(
-        archive,
-        gaps=np.diff(keys, prepend=np.uint32(0)),
-        corrections=np.round(missed / step).astype(np.int8),
-        step=step,
-        weights=fitted.coef_.T.astype(np.float16),
-        bias=fitted.intercept_,
-    )
+    np.savez(archive, **arrays)
     return lzma.compress(archive.getvalue(), filters=_PACKING)
+
+
+def _fit_table(texts: Sequence[str], inputs: Floats, wanted: Floats) -> Table:
+    fitted = Ridge(alpha=0.3).fit(inputs, wanted)
+    missed = wanted - fitted.predict(inputs)
+    step = missed.std() * _STEP
+    corrections = np.round(missed / step).astype(np.int8)
+    weights = fitted.coef_.T.astype(np.float16)
+    return Table(weights, fitted.intercept_, text_keys(texts), corrections, step)

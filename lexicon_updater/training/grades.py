@@ -12,18 +12,28 @@ WRONG, PLAIN, XPHEMISM = "wrong", "plain", "x-phemism"
 #: A made-up phrase under another topic than its own.
 MISPLACED = "misplaced"
 
+#: By corpus, topic and phrase.
+Grades = dict[tuple[str, str, str], str]
 
-def read_grades(path: Path) -> dict[tuple[str, str, str], str]:
-    """By corpus, topic and phrase."""
+
+def read_grades(path: Path = GRADES_FILE) -> Grades:
+    """A file of grades."""
     with path.open(encoding="utf-8", newline="") as file:
         return {(r["corpus"], r["topic"], r["phrase"]): r["grade"] for r in csv.DictReader(file)}
+
+
+def mistakes(grades: Grades, without: str | None = None) -> set[tuple[str, str]]:
+    """The phrases, each with its topic, that were wrong in every corpus that had them."""
+    kept = [(key[2], key[1], grade) for key, grade in grades.items() if key[0] != without]
+    right = {(phrase, topic) for phrase, topic, grade in kept if grade != WRONG}
+    return {(phrase, topic) for phrase, topic, _ in kept} - right
 
 
 @cache
 def _grades() -> dict[str, dict[str, dict[str, str]]]:
     """By phrase, topic and corpus."""
     grades: dict[str, dict[str, dict[str, str]]] = defaultdict(lambda: defaultdict(dict))
-    for (corpus, topic, phrase), grade in read_grades(GRADES_FILE).items():
+    for (corpus, topic, phrase), grade in read_grades().items():
         grades[phrase][topic][corpus] = grade
     return dict(grades)
 

@@ -10,13 +10,15 @@ import numpy as np
 
 from deadpan.lexicon_updater.discovery.ngrams import key_of
 from deadpan.lexicon_updater.training.fitting import FOLDS, Rows, fit_network, fold_of
-from deadpan.lexicon_updater.training.grades import MISPLACED, WRONG, grade_pairs
+from deadpan.lexicon_updater.training.grades import MISPLACED, WRONG, XPHEMISM, grade_pairs
 from deadpan.lexicon_updater.training.simulation import COINED, REPORTED_TOPICS, Problem
 from deadpan.models.xphemisms.weights import Arrays
 
 #: Nearly every pair of a phrase and a topic is plainly wrong. Only this share of those is kept,
 #: with less than its full weight.
 _EASY_KEPT, _EASY_WEIGHT = 0.01, 20.0
+#: A place on the shortlist is worth more to an x-phemism than to a plain synonym.
+_XPHEMISM_WEIGHT = 2.0
 _TELLING = (
     "definition_meant",
     "topic_overall",
@@ -69,7 +71,9 @@ def sample_rows(problem: Problem) -> Rows:
     weights = np.ones_like(labels)
     for pair, grade in grade_pairs(problem).items():
         labels[pair], hard[pair] = grade not in (WRONG, MISPLACED), True
-        if grade == COINED:
+        if grade == XPHEMISM:
+            weights[pair] = _XPHEMISM_WEIGHT
+        elif grade == COINED:
             # Real text is full of rare new word pairs that mean nothing, so rare ones count less.
             weights[pair] = np.clip((np.exp(measures["uses"][pair]) / 22) ** 2, 0.2, 1.5)
     hard |= labels == 1

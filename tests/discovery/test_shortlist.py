@@ -35,6 +35,22 @@ def test_a_phrase_that_holds_a_known_one_is_barred_from_that_topic_alone():
     assert phrases.barred[spelt.index("kill wasps")].tolist() == [True, False]
 
 
+def test_a_word_is_listed_only_if_the_tagger_would_match_it():
+    texts = [f"{n} {each} {n}" for n, each in enumerate(["crab", "grouches"] * 5)]
+    corpus = Corpus([Document(text, text) for text in texts])
+    lexicon = Lexicon(Entry(word, "temper", "cross", 2) for word in ("crabby", "grouch"))
+    phrases = find_phrases(corpus, find_seeds(corpus, lexicon, []), [builtin_baseline()], 4)
+    listed = {each[0]: flag for each, [flag] in zip(phrases.spellings, phrases.listed, strict=True)}
+    assert listed == {"crab": False, "grouches": True}
+
+
+def test_a_topics_best_is_taken_among_the_entries_given():
+    _, seeds, *_ = searched()
+    values = np.array([[-0.5, 0.25]], np.float32)
+    assert seeds.best(values).tolist() == [[-0.5, 0.25]]
+    assert seeds.best(values[:, :1], among=np.array([1])).tolist() == [[0, -0.5]]
+
+
 def test_a_part_of_a_phrase_overshadows_it_only_in_a_topic_where_it_is_the_better():
     corpus, seeds, phrases, spelt = searched("zorp glim", "zorp")
     logits = np.full((len(spelt), 2), -20, np.float32)
