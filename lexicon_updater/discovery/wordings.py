@@ -43,7 +43,7 @@ class Wordings:
         self._groups = unit_rows(unit_rows(sums) + _MEANING * meanings[one])
         #: An entry of each group.
         self._one = one
-        self._sizes: Floats = np.log(np.bincount(group)).astype(np.float32) / 16
+        self._sizes = np.log(np.bincount(group)).astype(np.float32)
 
         self._is_plain = np.array([entry.kind == "neutral" for entry in seeds.entries])
         # How near a corpus's nearest phrases come. Where many do, being near says less.
@@ -51,7 +51,7 @@ class Wordings:
         self._rivals: Floats = np.hstack([_crowding(each, others, _RIVALS) / 2 for each in batches])
 
         self._ordinary = ordinary = others[:: len(others) // _ORDINARY + 1]
-        self._crowding = _crowding(phrases, ordinary)
+        self._crowding = _crowding(phrases, ordinary) * np.float32(0.5)
         points = np.vstack([phrases, meanings[one], ordinary])
         labels = np.vstack([members, members[one], np.zeros((len(ordinary), members.shape[1]))])
         sureness = np.concatenate([purity + 0.05, np.full(len(one) + len(ordinary), 0.5)])
@@ -71,7 +71,7 @@ class Wordings:
         fits: dict[str, Floats] = {
             "best": best(trusted),
             "few": best(trusted, _FEW),
-            "apart": best(alike - self._crowding / 2),
+            "apart": best(alike - self._crowding),
             "centre": vectors @ self._centres.T,
             "meaning": best_meaning(vectors @ self.meanings[self._one].T),
             "group": best_meaning(by_group),
