@@ -7,6 +7,8 @@ The posts go through `deadpan publish`, or with --scatter as raw payloads under 
 
 import argparse
 import json
+import os
+import secrets
 import subprocess
 import sys
 import tempfile
@@ -60,6 +62,8 @@ def main() -> None:
     parser.add_argument("--model", default="default")
     parser.add_argument("--scatter", action="store_true")
     options = parser.parse_args()
+    # Or the installation would make a key of its own, and its authors would not be replay's.
+    os.environ["DEADPAN_AUTHOR_KEY"] = secrets.token_hex(32)
     payloads = read_payloads(options.data.glob(SETS["tweets"]))
     payloads += read_payloads(options.data.glob(SETS["long"]))[:REDDIT_POSTS]
     posts = {payload.post.id: payload.post for payload in payloads}
