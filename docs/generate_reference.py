@@ -16,8 +16,9 @@ _INTRODUCTION = """# Commands and settings
 
 Every [setting](#settings) is a flag (`--verdict-days 7`), a variable (`DEADPAN_VERDICT_DAYS=7`) and
 a key (`verdict-days = 7`) in the TOML file that `--config` or `DEADPAN_CONFIG` names. A flag wins
-over a variable, and a variable over the file. Paths in the file are relative to it. A secret is
-never a flag's value: give it in its variable, in the TOML file, or in a file of its own.
+over a variable, and a variable over the file. Paths in the file are relative to it. Apart from the
+addresses of `--notify`, a secret is never a flag's value: give it in its variable, in the TOML
+file, or in a file of its own.
 """
 _HEADING = "| Flag | Default | Meaning |\n|---|---|---|"
 
