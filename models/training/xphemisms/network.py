@@ -16,6 +16,8 @@ from deadpan.models.training.sarcasm.learning import device, like_lengths, mixed
 from deadpan.models.training.spans import load_source
 from deadpan.models.xphemisms.reading import ANCHORS, Row, padded
 
+#: Of the encoder's six. The top two would add half to the cost, and hardly anything else.
+LAYERS = 4
 BATCH_SIZE = 64
 LEARNING_RATE = 1.5e-4
 _WARM_UP = 0.06
@@ -35,7 +37,7 @@ class Network(nn.Module):
         self.places = model.embeddings.position_embeddings.requires_grad_(False)
         self.kind = model.embeddings.token_type_embeddings.weight
         self.norm = model.embeddings.LayerNorm
-        self.layers = model.encoder.layer
+        self.layers = model.encoder.layer[:LAYERS]
         self.head = _Head()
 
     def forward(self, ids: Tensor, mask: Tensor, own: Tensor, anchors: Tensor) -> Tensor:
