@@ -20,7 +20,7 @@ from deadpan.models.text.spans import Span
 from deadpan.models.text.tokens import Tokens
 from deadpan.models.training.xphemisms import sense
 from deadpan.models.training.xphemisms.data import is_judged, read_corpus, read_rows, read_texts
-from deadpan.models.training.xphemisms.examples import LabelledUse, read_labels, read_marked
+from deadpan.models.training.xphemisms.examples import LabelledUse, read_marked
 from deadpan.models.training.xphemisms.uses import bare, find_uses, read_labelled
 from deadpan.models.xphemisms.lexicon import Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
@@ -44,12 +44,11 @@ POSTS_PER_SOURCE = 500
 #: The first posts of each source were read while the lexicon was written, so recall skips them.
 POSTS_SEEN = 1000
 LONGEST_POST = 400
-#: The teacher's answers that `held-out` trains on, so that it takes minutes.
-HELD_OUT_ANSWERS = 30_000
 
 with_data = click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-with_threads = click.argument("threads", type=FILE)
+with_threads = click.argument(
+    "threads", type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
 
 
 @click.group()
@@ -164,8 +163,7 @@ def development(data: Path, threads: Path) -> None:
 @main.command("held-out")
 @with_data
 @with_threads
-@click.argument("answers", type=FILE)
-def held_out(data: Path, threads: Path, answers: Path) -> None:
+def held_out(data: Path, threads: Path) -> None:
     """FigLang's test split, each phrase a bare entry that the models have seen no use of.
 
     Trains both models afresh without any of FigLang's phrases, which needs the `train` extra.
@@ -174,12 +172,8 @@ def held_out(data: Path, threads: Path, answers: Path) -> None:
     public = marked(data, "figlang2022.train")
     hidden = {use.match.entry.phrase for use in find_uses(public + examples, full)}
     rest = Lexicon(entry for entry in full.entries if entry.phrase not in hidden)
-    texts = read_texts(data, threads)
-    labelled, _ = read_labelled(data, texts, rest)
-    taught = find_uses(read_labels(answers, texts)[:HELD_OUT_ANSWERS], rest)
-    model = SenseModel(sense.train_sense(labelled, taught, rest))
-    reader = CloseReader(sense.train_reader(labelled, taught, rest, model))
-    tagger = Tagger(Lexicon(map(bare, full.entries)), model, reader)
+    arrays, patch = sense.train(data, threads, rest)
+    tagger = Tagger(Lexicon(map(bare, full.entries)), SenseModel(arrays), CloseReader(patch))
     report("Bare entries, held out of training", examples, tagger.tag([e.text for e in examples]))
 
 
@@ -236,7 +230,7 @@ def precision(data: Path) -> None:
     }
     found = soft_and_harsh(judged_half(data, THREADS[0]))
     # By checksum, so that a change to the tagger keeps most of the sample.
-    found.sort(key=lambda pair: zlib.crc32(f"tags {pair[0].id} {pair[1].start}".encode()))
+    found.sort(key=lambda pair: zlib.crc32(f"judged {pair[0].id} {pair[1].start}".encode()))
     by_topic = defaultdict(list)
     for post, tag in found:
         by_topic[tag.topic].append((post, tag))

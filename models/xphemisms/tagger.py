@@ -11,7 +11,7 @@ from deadpan.models.text.tokens import Tokens
 from deadpan.models.text.vectors import load_vectors
 from deadpan.models.xphemisms.disguises import Plain, Unmasker
 from deadpan.models.xphemisms.evidence import Evidence, EvidenceGatherer
-from deadpan.models.xphemisms.lexicon import Lexicon
+from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.matcher import Match, Matcher
 from deadpan.models.xphemisms.reading import CloseReader, load_close_reader
 from deadpan.models.xphemisms.sense import SenseModel, load_sense_model
@@ -22,7 +22,7 @@ THRESHOLD = 0.6
 #: Between these confidences the encoder is worth its cost: about one post in twenty needs it.
 DOUBTFUL = (0.2, 0.87)
 # What the cheap evidence's log-odds and the reader's count for, fitted on uses kept aside.
-_WEIGHTS, _BARE_WEIGHTS = (0.6, 0.63), (0.3, 0.85)
+_WEIGHTS, _BARE_WEIGHTS = (0.35, 0.8), (0.3, 0.85)
 
 
 @dataclass(slots=True)
@@ -75,7 +75,7 @@ class Tagger:
             reader = self._reader or load_close_reader()
             readings = reader.read([(span, one.match.entry) for one, span in doubted])
             for (one, _), odds in zip(doubted, readings, strict=True):
-                one.confidence = _together(one, odds)
+                one.confidence = together(one.match.entry, one.confidence, odds)
         return [
             _choose(*post) if post[2] else [] for post in zip(texts, plains, found, strict=True)
         ]
@@ -109,10 +109,10 @@ def _is_doubtful(tokens: Tokens, match: Match, confidence: float) -> bool:
     return all(word in load_vectors().index for word in tokens.words[match.first : match.last])
 
 
-def _together(one: _Weighed, read: float) -> float:
+def together(entry: Entry, cheap: float, read: float) -> float:
     """The confidence from both the cheap evidence and the reader's log-odds."""
-    cheap = min(max(one.confidence, 0.001), 0.999)
-    on_cheap, on_read = _BARE_WEIGHTS if one.match.entry.is_bare else _WEIGHTS
+    cheap = min(max(cheap, 0.001), 0.999)
+    on_cheap, on_read = _BARE_WEIGHTS if entry.is_bare else _WEIGHTS
     return 1 / (1 + math.exp(-on_cheap * math.log(cheap / (1 - cheap)) - on_read * read))
 
 

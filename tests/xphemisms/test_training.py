@@ -14,12 +14,9 @@ from deadpan.models.training.xphemisms.data import is_judged, read_texts
 from deadpan.models.training.xphemisms.examples import (
     LABELS_FILE,
     LabelledUse,
-    read_labels,
     read_marked,
     read_sentences,
-    write_labels,
 )
-from deadpan.models.training.xphemisms.questions import Question
 from deadpan.models.training.xphemisms.uses import Labelled, draw_unlabelled, find_uses
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.matcher import Matcher
@@ -73,14 +70,6 @@ UNSEEN = ["my employer benched me", "a bench by the lawn"]
 LABELLED = Labelled([], find_uses(EXAMPLES, BENCH))
 
 
-def test_labels_are_read_as_they_were_written_without_their_text(tmp_path):
-    text = "They will bench me"
-    written = [LabelledUse(text, 10, 15, 0.875, "bench", "firing", exact=True)]
-    write_labels(tmp_path / "labels.csv", written)
-    assert "will" not in (tmp_path / "labels.csv").read_text()
-    assert read_labels(tmp_path / "labels.csv", ["another", text]) == written
-
-
 def test_the_judged_half_of_the_threads_is_never_learned_from(tmp_path):
     rows = [{"id": str(number), "text": str(number)} for number in range(20)]
     (tmp_path / "threads.jsonl").write_text("\n".join(map(json.dumps, rows)))
@@ -99,16 +88,9 @@ def test_a_use_in_a_long_post_keeps_its_place():
 def test_the_draw_leaves_out_labelled_uses_and_copies_and_is_capped(monkeypatch):
     texts = [EXAMPLES[0].text, "bench one", "bench one", "bench two"]
     drawn = draw_unlabelled(texts, LABELLED.own, BENCH)
-    assert sorted(span.text for span, _ in drawn) == ["bench one", "bench two"]
+    assert sorted(example.text for example in drawn) == ["bench one", "bench two"]
     monkeypatch.setattr(uses, "MOST_WEIGHED", 1)
     assert len(list(draw_unlabelled(texts, LABELLED.own, BENCH))) == 1
-
-
-def test_a_question_holds_whole_words_near_the_phrase():
-    text = "before " * 100 + "bench" + "\n after" * 100
-    question = Question.about(Span(text, 700, 705), BENCH.entries[0])
-    assert [set(part.split()) for part in question[:3]] == [{"before"}, {"bench"}, {"after"}]
-    assert "dismiss from a job" in question.claim
 
 
 def test_a_trained_model_tells_two_senses_apart(tmp_path):
@@ -125,18 +107,11 @@ def test_the_regression_learns_the_teachers_doubt():
 
 
 @pytest.mark.train
-def test_the_teacher_labels_unseen_uses_by_their_sense(monkeypatch):
-    from deadpan.models.training.spans import SOURCE
-    from deadpan.models.training.xphemisms import teacher, teaching
-
-    monkeypatch.setattr(teacher, "BATCH_SIZE", 4)
-    monkeypatch.setattr(teacher, "LEARNING_RATE", 1e-4)
-    # More tokens than the teacher reads.
-    texts = [*UNSEEN, "!?" * 90 + " bench " + "!?" * 90]
-    answers = teaching.teach(SOURCE, LABELLED, list(draw_unlabelled(texts, [], BENCH)))
-    labels = {answer.text: answer.label for answer in answers}
+def test_the_first_models_label_unseen_uses_by_their_sense():
+    unlabelled = find_uses(draw_unlabelled(UNSEEN, [], BENCH), BENCH)
+    taught = sense.teach(Labelled([], LABELLED.own * 20), unlabelled, BENCH)
+    labels = {use.tokens.text: use.label for use in taught}
     assert labels[UNSEEN[0]] > 0.5 > labels[UNSEEN[1]]
-    assert 0 < labels[texts[2]] < 1
 
 
 @pytest.mark.train

@@ -22,7 +22,7 @@ class LabelledUse(NamedTuple):
     text: str
     start: int
     end: int
-    #: From 0 to 1. Only the teacher gives labels in between.
+    #: 1 for yes and 0 for no, or NaN while there is no label.
     label: float
     #: The phrase in its dictionary form, by which examples are grouped.
     term: str
@@ -71,9 +71,9 @@ def key_of(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
-def read_labels(path: Path, texts: Iterable[str]) -> list[LabelledUse]:
-    """The labelled uses in a file that names each post by a hash, and holds no text."""
-    with path.open(encoding="utf-8", newline="") as file:
+def read_labels(texts: Iterable[str]) -> list[LabelledUse]:
+    """The model-labelled uses. The file names these posts by a hash, and holds no text."""
+    with LABELS_FILE.open(encoding="utf-8", newline="") as file:
         rows = list(csv.DictReader(file))
     wanted = {row["post"] for row in rows}
     found = {key: text for text in texts if (key := key_of(text)) in wanted}
@@ -89,14 +89,3 @@ def read_labels(path: Path, texts: Iterable[str]) -> list[LabelledUse]:
         )
         for row in rows
     ]
-
-
-def write_labels(path: Path, examples: Iterable[LabelledUse]) -> None:
-    """Write what `read_labels` reads."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["topic", "phrase", "post", "start", "end", "label"])
-        writer.writerows(
-            [one.topic, one.term, key_of(one.text), one.start, one.end, f"{one.label:.3g}"]
-            for one in examples
-        )

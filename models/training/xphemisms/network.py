@@ -16,11 +16,9 @@ from deadpan.models.training.sarcasm.learning import device, like_lengths, mixed
 from deadpan.models.training.spans import load_source
 from deadpan.models.xphemisms.reading import ANCHORS, Row, padded
 
-#: Of the encoder's six. The top two would add half to the cost, and hardly anything else.
-LAYERS = 4
 BATCH_SIZE = 64
-LEARNING_RATE = 1.5e-4
-_WARM_UP = 0.06
+LEARNING_RATE = 1e-4
+_WARM_UP = 0.1
 _SMOOTHING = 0.02
 _RANK = 32
 _LIKENESS_SCALE = 10
@@ -37,7 +35,8 @@ class Network(nn.Module):
         self.places = model.embeddings.position_embeddings.requires_grad_(False)
         self.kind = model.embeddings.token_type_embeddings.weight
         self.norm = model.embeddings.LayerNorm
-        self.layers = model.encoder.layer[:LAYERS]
+        # All six: four judge known phrases as well, but new ones far worse.
+        self.layers = model.encoder.layer
         self.head = _Head()
 
     def forward(self, ids: Tensor, mask: Tensor, own: Tensor, anchors: Tensor) -> Tensor:

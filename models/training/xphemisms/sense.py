@@ -1,22 +1,32 @@
-"""Trains the tagger: `python -m deadpan.models.training.xphemisms.sense DATA THREADS ANSWERS`.
+"""Trains the tagger: `python -m deadpan.models.training.xphemisms.sense DATA THREADS`.
 
-THREADS is what `deadpan replay` prints for the threads in DATA, and `teaching` writes ANSWERS.
+THREADS is what `deadpan replay` prints for the threads in DATA. A first regression and reader
+learn from the labelled uses. Together they are better than either, so they act as the teacher of a
+second pair, by labelling many more uses.
 """
 
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from deadpan.models.text.vectors import load_vectors
 from deadpan.models.training.xphemisms.data import read_texts
-from deadpan.models.training.xphemisms.examples import read_labels
 from deadpan.models.training.xphemisms.regression import Case, fit
-from deadpan.models.training.xphemisms.uses import Labelled, Use, bare, find_uses, read_labelled
+from deadpan.models.training.xphemisms.uses import (
+    Labelled,
+    Use,
+    bare,
+    draw_unlabelled,
+    find_uses,
+    read_labelled,
+)
 from deadpan.models.xphemisms.evidence import Evidence, EvidenceGatherer
 from deadpan.models.xphemisms.lexicon import Entry, Lexicon
-from deadpan.models.xphemisms.reading import READER_FILE, reading_row
+from deadpan.models.xphemisms.reading import READER_FILE, CloseReader, reading_row
 from deadpan.models.xphemisms.sense import SENSE_FILE, SenseModel
+from deadpan.models.xphemisms.tagger import together
 from deadpan.models.xphemisms.weights import Arrays, save_arrays
 
 #: What a label counts for in the regression, beside one of the teacher's.
@@ -26,7 +36,7 @@ TYPICAL_USES = 12
 #: How often the reader sees a label of FigLang's, and one of the project's own.
 PUBLIC_PASSES, OWN_PASSES = 3.0, 2.0
 #: And one of the teacher's: on a match that is hard or typical, and on any other.
-HARD_PASSES, EASY_PASSES = 1.5, 0.25
+HARD_PASSES, EASY_PASSES = 0.8, 0.2
 #: The regression's confidence on a hard match.
 HARD = (0.08, 0.94)
 
@@ -65,6 +75,31 @@ def train_reader(
     return export_reader(fine_tune(rows, [use.label for use in uses], passes), rows)
 
 
+def teach(labelled: Labelled, unlabelled: Iterable[Use], lexicon: Lexicon) -> list[Use]:
+    """The uses, as a regression and a reader that learned only from `labelled` judge them."""
+    model = SenseModel(train_sense(labelled, [], lexicon))
+    reader = CloseReader(train_reader(labelled, [], lexicon, model))
+    gatherer = EvidenceGatherer(lexicon.entries, load_vectors())
+    taught = []
+    for use in unlabelled:
+        evidence, entry = gatherer.examine(use.tokens, use.match), use.match.entry
+        label = model.confidence(evidence)
+        if isinstance(evidence, Evidence):
+            label = together(entry, label, *reader.read([(use.span, entry)]))
+        taught.append(use._replace(label=label))
+    return taught
+
+
+def train(data: Path, threads: Path, lexicon: Lexicon) -> tuple[Arrays, bytes]:
+    """The regression, and the reader's patch."""
+    texts = read_texts(data, threads)
+    labelled, aside = read_labelled(data, texts, lexicon)
+    drawn = draw_unlabelled(texts, chain(*labelled, *aside), lexicon)
+    taught = teach(labelled, find_uses(drawn, lexicon), lexicon)
+    arrays = train_sense(labelled, taught, lexicon)
+    return arrays, train_reader(labelled, taught, lexicon, SenseModel(arrays))
+
+
 def _marked_typical(uses: Iterable[Use]) -> Iterator[tuple[Use, bool]]:
     counts: Counter[Entry] = Counter()
     for use in uses:
@@ -82,16 +117,13 @@ def _cases(uses: Iterable[Use], gatherer: EvidenceGatherer, weight: float = 1.0)
             yield Case(evidence, label, weight)
 
 
-def main(data: Path, threads: Path, answers: Path) -> None:
+def main(data: Path, threads: Path) -> None:
     """Replace the shipped models."""
     from deadpan.models.training.spans import pack
 
-    lexicon, texts = Lexicon.builtin(), read_texts(data, threads)
-    labelled, _ = read_labelled(data, texts, lexicon)
-    taught = find_uses(read_labels(answers, texts), lexicon)
-    arrays = train_sense(labelled, taught, lexicon)
+    arrays, patch = train(data, threads, Lexicon.builtin())
     save_arrays(SENSE_FILE, arrays)
-    READER_FILE.write_bytes(pack(train_reader(labelled, taught, lexicon, SenseModel(arrays))))
+    READER_FILE.write_bytes(pack(patch))
 
 
 if __name__ == "__main__":

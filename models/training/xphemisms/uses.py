@@ -1,5 +1,6 @@
 """The matches that the tagger's models learn from."""
 
+import math
 import random
 import zlib
 from collections import Counter
@@ -11,7 +12,6 @@ from deadpan.models.text.spans import Span
 from deadpan.models.text.tokens import Tokens
 from deadpan.models.text.vectors import load_vectors
 from deadpan.models.training.xphemisms.examples import (
-    LABELS_FILE,
     LabelledUse,
     read_labels,
     read_marked,
@@ -22,7 +22,7 @@ from deadpan.models.xphemisms.lexicon import Entry, Lexicon
 from deadpan.models.xphemisms.matcher import Match, Matcher
 
 #: The most matches drawn for an entry: of those that are weighed, and those that its rules settle.
-MOST_WEIGHED, MOST_SETTLED = 800, 40
+MOST_WEIGHED, MOST_SETTLED = 400, 12
 #: One text in so many is kept aside for development.
 _PUBLIC_ASIDE, _OWN_ASIDE = 6, 12
 #: The characters kept on each side of a use.
@@ -77,7 +77,7 @@ def read_labelled(data: Path, texts: Iterable[str], lexicon: Lexicon) -> tuple[L
     """The uses to train on, and those for development, whose labels no model learns."""
     figlang = read_marked(data / "euphemism" / "figlang2022.train.jsonl.gz")
     public, public_aside = _split(figlang, _PUBLIC_ASIDE, lexicon)
-    own, own_aside = _split(read_labels(LABELS_FILE, texts), _OWN_ASIDE, lexicon)
+    own, own_aside = _split(read_labels(texts), _OWN_ASIDE, lexicon)
     written = find_uses(read_sentences(), lexicon)
     return Labelled(public, own + written), Labelled(public_aside, own_aside)
 
@@ -94,7 +94,7 @@ def _split(
 
 def draw_unlabelled(
     texts: Sequence[str], labelled: Iterable[Use], lexicon: Lexicon
-) -> Iterator[tuple[Span, Entry]]:
+) -> Iterator[LabelledUse]:
     """Matches in random order, few enough of each entry that the rare ones count too."""
     matcher, gatherer = Matcher(lexicon.entries), EvidenceGatherer(lexicon.entries, load_vectors())
     seen = {_place(use.span, use.match.entry) for use in labelled}
@@ -107,7 +107,7 @@ def draw_unlabelled(
             if has_room and (place := _place(span, match.entry)) not in seen:
                 seen.add(place)
                 counts[match.entry, is_weighed] += 1
-                yield span, match.entry
+                yield LabelledUse(*span, math.nan, match.entry.phrase, match.entry.topic, True)
 
 
 def _place(span: Span, entry: Entry) -> tuple[str, str]:
