@@ -28,9 +28,9 @@ class DataSet(Section, frozen=True):
 
     name: str
     files: tuple[str, ...] = ()
-    #: `rows` are JSON Lines in the shared task's shape. An `archive` is whatever `replay` reads.
-    #: `written` rows come with Deadpan.
-    kind: Literal["rows", "archive", "written"] = "rows"
+    #: `rows` are JSON Lines in the shared task's shape, and `contexts` their prior turns. An
+    #: `archive` is whatever `replay` reads. `written` rows come with Deadpan.
+    kind: Literal["rows", "contexts", "archive", "written"] = "rows"
     #: For files whose rows name none.
     source: str | None = None
     #: A community whose threads are kept from training altogether.
@@ -63,6 +63,9 @@ class Encoder(Section, frozen=True):
     fine_tune: bool = True
     #: Keep only so many of its layers, from the lowest. The top ones serve pre-training most.
     layers: _Count | None = None
+    #: Whether its table of words is tuned too. That doubles a small encoder's work, and suits only
+    #: one that sees enough posts to meet the rare words.
+    tune_words: bool = False
     #: The tokens that it reads of the response, the parent and the grandparent.
     max_tokens: Annotated[int, Meta(ge=8)] = 64
     parent_tokens: Annotated[int, Meta(ge=0)] = 0
