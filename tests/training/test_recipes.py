@@ -96,6 +96,13 @@ def test_the_written_posts_come_with_deadpan(tmp_path):
     }
 
 
+def test_prior_turns_become_unlabelled_posts_of_the_same_thread(tmp_path):
+    line = {"response": "C", "context": ["A", "B"], "label": "SARCASM", "thread_id": "t"}
+    (tmp_path / "rows.jsonl").write_text(json.dumps(line))
+    rows = read_set(DataSet("turns", ("rows.jsonl",), "contexts"), tmp_path, read_archive=None)
+    assert set(rows) == {Row(Exchange("A"), thread="t"), Row(Exchange("B", "A"), thread="t")}
+
+
 @pytest.mark.parametrize("kind", stacking.FITTERS)
 def test_stackers_learn_which_member_to_trust_in_which_setting(kind):
     chance = np.random.default_rng(0)

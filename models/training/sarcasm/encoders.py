@@ -19,7 +19,7 @@ from deadpan.models.training.sarcasm.transformer import Tokens, load_tokenizer, 
 #: Encoded to find the ranges of the activations.
 _RANGES_PER_SET = 12
 #: The share of its passes that a student still gives the most plainly sincere post.
-_LEAST_INTEREST = 0.25
+_LEAST_INTEREST = 0.15
 
 
 class Encoders:
