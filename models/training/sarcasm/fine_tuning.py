@@ -47,13 +47,17 @@ def schedule(lessons: Lessons) -> Integers:
 
 
 def fine_tune(settings: Encoder, tokens: Tokens, lessons: Lessons, folder: Path) -> None:
-    """Train a `Transformer`, and save it in `folder`."""
+    """Train a `Transformer`, and save it in `folder`.
+
+    Word embeddings stay frozen, which halves the optimiser's work and keeps rare words where
+    pre-training put them.
+    """
     torch.manual_seed(0)
     # On short texts and a CPU, plain attention trains half as fast again as the fused kernel.
     network = Transformer(settings.name, settings.dropout, fused=torch.cuda.is_available())
     if settings.layers:
         network.keep_layers(settings.layers)
-    network.model.get_input_embeddings().requires_grad_(settings.tune_words)
+    network.model.get_input_embeddings().requires_grad_(False)
     intercepts = nn.Embedding(int(lessons.intercepts.max()) + 1, MARKER + 1, padding_idx=0)
     nn.init.zeros_(intercepts.weight)
     whole = nn.ModuleList([network, intercepts]).to(device()).train()

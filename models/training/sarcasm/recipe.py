@@ -63,9 +63,6 @@ class Encoder(Section, frozen=True):
     fine_tune: bool = True
     #: Keep only so many of its layers, from the lowest. The top ones serve pre-training most.
     layers: _Count | None = None
-    #: Whether its table of words is tuned too. That doubles a small encoder's work, and suits only
-    #: one that sees enough posts to meet the rare words.
-    tune_words: bool = False
     #: The tokens that it reads of the response, the parent and the grandparent.
     max_tokens: Annotated[int, Meta(ge=8)] = 64
     parent_tokens: Annotated[int, Meta(ge=0)] = 0
