@@ -37,7 +37,8 @@ def test_a_communitys_in_joke_is_learned_without_torch(tmp_path):
     assert "The adapted model is better" in output
     texts = "the tram comes at dawn per the plan", "the tram comes at dawn by the plan"
     (joke, plain), (before, _) = scores(tmp_path / "model", *texts), scores("default", *texts)
-    assert joke > 2 * max(plain, before)
+    assert joke > 0.99
+    assert max(plain, before) < 0.6
 
 
 def test_labels_that_teach_nothing_leave_the_model_as_it_was(tmp_path):
