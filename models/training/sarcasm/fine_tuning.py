@@ -34,14 +34,14 @@ class Lessons(NamedTuple):
     intercepts: Integers
 
 
-def schedule(lessons: Lessons) -> Integers:
+def schedule(passes: Floats, starts: Floats) -> Integers:
     """Examples' numbers in the order of training. Each one's passes are spread to the end."""
     chance = np.random.default_rng(0)
-    counts = (lessons.passes + chance.random(len(lessons.passes))).astype(int)
+    counts = (passes + chance.random(len(passes))).astype(int)
     rows = np.repeat(np.arange(len(counts)), counts)
     numbers = np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows]
     progress = (numbers + chance.random(len(rows))) / counts[rows]
-    starts = lessons.starts[rows]
+    starts = starts[rows]
     order: Integers = rows[np.argsort(starts + (1 - starts) * progress, kind="stable")]
     return order
 
@@ -69,7 +69,7 @@ def fine_tune(settings: Encoder, tokens: Tokens, lessons: Lessons, folder: Path)
     ]
     optimiser = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.05, fused=True)
 
-    order = schedule(lessons)
+    order = schedule(lessons.passes, lessons.starts)
     bare = np.random.default_rng(0).random(len(order)) < settings.context_dropout
     lengths = np.where(bare, tokens.own[order], tokens.whole[order])
     batches = like_lengths(np.arange(len(order)), lengths, settings.batch_size)

@@ -9,9 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, normalize
 from tqdm import tqdm
 
-from deadpan.models.sarcasm.batch import Integers
 from deadpan.models.text.spans import WIDTH
-from deadpan.models.training.sarcasm.fine_tuning import Lessons, schedule
+from deadpan.models.training.sarcasm.fine_tuning import schedule
 from deadpan.models.training.sarcasm.learning import device, like_lengths, mixed_precision
 from deadpan.models.training.spans import load_source
 from deadpan.models.xphemisms.reading import ANCHORS, Row, padded
@@ -100,15 +99,9 @@ def tensors(rows: Sequence[Row]) -> dict[str, Tensor]:
     return {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
-def spread(passes: Sequence[float]) -> Integers:
-    """Examples' numbers in the order of training, each so many times on average."""
-    unused = np.zeros(len(passes))
-    return schedule(Lessons(unused, np.array(passes), unused, unused.astype(int)))
-
-
 def fine_tune(rows: Sequence[Row], labels: Sequence[float], passes: Sequence[float]) -> Network:
     """A trained network, on the CPU."""
-    network, order = Network().to(device()), spread(passes)
+    network, order = Network().to(device()), schedule(np.array(passes), np.zeros(len(passes)))
     batches = like_lengths(order, np.array([len(rows[at][0]) for at in order]), BATCH_SIZE)
     targets = torch.tensor(labels).float().clamp(_SMOOTHING, 1 - _SMOOTHING)
     fresh = [weights for name, weights in network.head.named_parameters() if name != "mark"]
