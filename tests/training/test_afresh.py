@@ -44,8 +44,8 @@ def test_the_full_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_path
         'extends = "full"\nexclude = []\ndata = [\n'
         '{name = "graded", files = ["graded.jsonl"], hold_out = 0.3, labels = "marker"},\n'
         '{name = "stream", files = ["stream.gz"], kind = "archive"}]\n'
-        f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\ndropout = 0\n"
-        f"[judge]\n{tiny}passes = 8\nother_passes = 8\nfocus = 0\n"
+        f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\nfrozen_layers = 1\nreads = 500\n"
+        f"[judge]\n{tiny}passes = 8\nother_passes = 8\nfocus = 0\nfrozen_layers = 0\n"
         f"[encoder]\n{tiny}passes = 8\nother_passes = 8\nlayers = 1\n[first_stage]\nbits = 12"
     )
     common = "--recipe", tmp_path / "recipe.toml", "--data", tmp_path, "--work", tmp_path / "work"
@@ -125,11 +125,12 @@ def test_the_paper_recipe_prints_its_figures_beside_the_papers(labels, encoder, 
     assert "encoder" not in assert_learned(tmp_path / "model")  # Frozen, it has no opinion.
 
 
-def test_interrupted_fine_tuning_ends_as_if_uninterrupted(encoder, tmp_path, monkeypatch):
+@pytest.mark.parametrize("rank", [0, 4])
+def test_interrupted_fine_tuning_ends_as_if_uninterrupted(rank, encoder, tmp_path, monkeypatch):
     from deadpan.models.training.sarcasm import fine_tuning
     from deadpan.models.training.sarcasm.transformer import Tokens
 
-    settings, ones = Encoder(encoder, dropout=0.1), np.ones(len(EXAMPLES))
+    settings, ones = Encoder(encoder, dropout=0.1, rank=rank), np.ones(len(EXAMPLES))
     lessons = fine_tuning.Lessons(targets_of(EXAMPLES), ones, 0 * ones, ones.astype(int))
     arguments = settings, Tokens.of(EXAMPLES, settings), lessons
     fine_tuning.fine_tune(*arguments, tmp_path / "whole")

@@ -11,7 +11,7 @@ from deadpan.models.training.sarcasm import stacking
 from deadpan.models.training.sarcasm.examples import split
 from deadpan.models.training.sarcasm.grades import Grade, key_of, shipped_grades
 from deadpan.models.training.sarcasm.reading import Row, read_set
-from deadpan.models.training.sarcasm.recipe import SHIPPED_RECIPES, DataSet, load_recipe
+from deadpan.models.training.sarcasm.recipe import SHIPPED_RECIPES, DataSet, Recipe, load_recipe
 from deadpan.records import Exchange
 
 LONG = "This one is long enough to be nobody else's"
@@ -33,8 +33,8 @@ def test_shipped_recipes_learn_from_no_test_file(name):
 
 @pytest.mark.parametrize("name", ["default", "fast"])
 def test_shipped_weights_record_the_shipped_recipe(name):
-    recorded = json.loads((load_model(name).folder / "recipe.json").read_text())
-    assert recorded == json.loads(msgspec.json.encode(load_recipe(name)))
+    recorded = (load_model(name).folder / "recipe.json").read_bytes()
+    assert msgspec.json.decode(recorded, type=Recipe) == load_recipe(name)
 
 
 def responses(examples):

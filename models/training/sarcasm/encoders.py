@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from deadpan.models.sarcasm.batch import MARKER, SARCASM, SENTIMENTS, log_odds, sigmoid, softmax
-from deadpan.models.training.sarcasm import fine_tuning
+from deadpan.models.sarcasm.batch import SARCASM, Integers
+from deadpan.models.training.sarcasm import fine_tuning, teaching
 from deadpan.models.training.sarcasm.examples import Example, as_batch, capped, targets_of
 from deadpan.models.training.sarcasm.export import export_encoder
 from deadpan.models.training.sarcasm.fine_tuning import Lessons
@@ -18,12 +18,11 @@ from deadpan.models.training.sarcasm.transformer import Tokens, load_tokenizer, 
 
 #: Encoded to find the ranges of the activations.
 _RANGES_PER_SET = 12
-#: The share of its passes that a student still gives the most plainly sincere post.
-_LEAST_INTEREST = 0.15
+_PLAINLY_SINCERE = 0.1
 
 
 class Encoders:
-    """A teacher learns from the labels. Its students learn from it, on every post."""
+    """A teacher learns from the labels. Its students learn from it too."""
 
     def __init__(self, recipe: Recipe, examples: Sequence[Example], stages: Stages) -> None:
         self._recipe, self._examples, self._stages = recipe, examples, stages
@@ -32,10 +31,10 @@ class Encoders:
         self._plans = [(each.name, each.passes, each.start, each.enriched) for each in recipe.data]
 
     @cached_property
-    def teaching(self) -> str:
+    def taught_key(self) -> str:
         """Names `taught`."""
         teacher = self._recipe.teacher
-        return self._scores(teacher).name if teacher else self.key
+        return digest(self._scores(teacher).name, teacher) if teacher else self.key
 
     @cached_property
     def taught(self) -> list[Example]:
@@ -43,13 +42,9 @@ class Encoders:
         if not (teacher := self._recipe.teacher):
             return list(self._examples)
         outputs = fine_tuning.predictions(self._scores(teacher))
-        targets = np.hstack([sigmoid(outputs[:, : MARKER + 1]), softmax(outputs[:, SENTIMENTS])])
-        labels = targets_of(self._examples)
-        targets += teacher.label_share * np.nan_to_num(labels - targets)
-        targets[:, SARCASM] = sigmoid(
-            log_odds(targets[:, SARCASM]) - log_odds(np.array(teacher.prevalence))
+        targets = teaching.blended(
+            teacher, targets_of(self._examples), self._read(teacher), outputs
         )
-        targets[:, np.isnan(labels).all(axis=0)] = np.nan
         return [
             example._replace(targets=tuple(row))
             for example, row in zip(self._examples, targets.tolist(), strict=True)
@@ -71,14 +66,17 @@ class Encoders:
     def tuned(self, name: str, settings: Encoder) -> Path:
         """The folder of a fine-tuned `Transformer`."""
         student = bool(self._recipe.teacher) and not isinstance(settings, Teacher)
+        # These have no part in its training, so a change to them must not repeat it.
         if isinstance(settings, Judge):
-            settings = replace(settings, unsettled=(0.0, 1.0))  # Which has no part in training.
+            settings = replace(settings, unsettled=(0.0, 1.0))
+        if isinstance(settings, Teacher):
+            settings = replace(settings, prevalence=0.5, label_share=0.0, reads=None)
 
         def build(folder: Path) -> None:
             lessons = self.lessons(settings, student)
             fine_tuning.fine_tune(settings, Tokens.load(self.tokens(settings)), lessons, folder)
 
-        inputs = [settings, self.teaching if student else self.key, self._plans]
+        inputs = [settings, self.taught_key if student else self.key, self._plans]
         return self._stages.run(f"{name}-tuned", inputs, build)
 
     def tokens(self, settings: Encoder) -> Path:
@@ -90,13 +88,25 @@ class Encoders:
         )
 
     def _scores(self, teacher: Teacher) -> Path:
+        tuned, rows = self.tuned("teacher", teacher), self._read(teacher)
         return self._stages.run(
             "teacher-scores",
-            [teacher, self.key, self._plans],
+            [tuned.name, rows.tolist()],
             lambda folder: fine_tuning.predict(
-                self.tuned("teacher", teacher), Tokens.load(self.tokens(teacher)), folder
+                teacher, tuned, Tokens.load(self.tokens(teacher)), rows, folder
             ),
         )
+
+    def _read(self, teacher: Teacher) -> Integers:
+        """The examples that the teacher scores."""
+        if not teacher.reads or teacher.reads >= len(self._examples):
+            return np.arange(len(self._examples))
+        folder = self._stages.run(
+            "interest",
+            [self.key, self._plans],
+            lambda folder: teaching.write_order(self._recipe, self._examples, folder),
+        )
+        return teaching.read_order(folder)[: teacher.reads]
 
     def lessons(self, settings: Encoder, student: bool) -> Lessons:
         """What an encoder learns, from the labels or as a `student`."""
@@ -107,8 +117,10 @@ class Encoders:
         passes = np.where(labelled, settings.passes, settings.other_passes).astype(float)
         passes *= np.isfinite(targets).any(axis=1) * np.take([each.passes for each in data], sets)
         enriched = np.take([each.enriched for each in data], sets)
+        if isinstance(settings, Teacher):
+            passes[targets[:, SARCASM] < _PLAINLY_SINCERE] *= settings.sincere_passes
         if student:
-            passes *= np.maximum(targets[:, SARCASM], _LEAST_INTEREST)
+            passes *= teaching.interest(targets[:, SARCASM])
             enriched &= labelled  # The teacher's scores leave the sets' intercepts out.
         starts = np.take([each.start for each in data], sets)
         return Lessons(targets, passes, starts, (sets + 1) * enriched)

@@ -1,6 +1,7 @@
 """Fine-tunes an encoder and has it read posts, either of which resumes where it was interrupted."""
 
 import logging
+import shutil
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from torch import nn
 
 from deadpan.models.sarcasm.batch import MARKER, OUTPUTS, Floats, Integers
 from deadpan.models.training.sarcasm.learning import device, like_lengths, losses, mixed_precision
+from deadpan.models.training.sarcasm.low_rank import Corrections
 from deadpan.models.training.sarcasm.recipe import Encoder
 from deadpan.models.training.sarcasm.transformer import Tokens, Transformer
 
@@ -20,7 +22,9 @@ CHECKPOINT_SECONDS = 120.0
 _WARM_UP = 0.04
 #: The sets' intercepts must settle before the encoder learns to stand in for them.
 _INTERCEPT_RATE = 0.03
-_POSTS_PER_CHECKPOINT, _POSTS_PER_RUN = 50_000, 512
+_TYPICAL_POSTS = 48
+_BATCHES_WORTH_COMPILING = 1000
+_POSTS_PER_CHECKPOINT = 10_000
 
 
 class Lessons(NamedTuple):
@@ -57,7 +61,9 @@ def fine_tune(settings: Encoder, tokens: Tokens, lessons: Lessons, folder: Path)
     network = Transformer(settings.name, settings.dropout, fused=torch.cuda.is_available())
     if settings.layers:
         network.keep_layers(settings.layers)
-    network.model.get_input_embeddings().requires_grad_(False)
+    network.to(device()).model.get_input_embeddings().requires_grad_(False)
+    ranks = [settings.rank * (at >= settings.frozen_layers) for at in range(len(network.layers))]
+    corrections = _corrections(network, ranks, tokens) if settings.rank else None
     intercepts = nn.Embedding(int(lessons.intercepts.max()) + 1, MARKER + 1, padding_idx=0)
     nn.init.zeros_(intercepts.weight)
     whole = nn.ModuleList([network, intercepts]).to(device()).train()
@@ -73,12 +79,14 @@ def fine_tune(settings: Encoder, tokens: Tokens, lessons: Lessons, folder: Path)
     bare = np.random.default_rng(0).random(len(order)) < settings.context_dropout
     lengths = np.where(bare, tokens.own[order], tokens.whole[order])
     batches = like_lengths(np.arange(len(order)), lengths, settings.batch_size)
+    _compile(network, len(batches))
 
+    learned = {name: each for name, each in whole.named_parameters() if each.requires_grad}
     checkpoint = folder / "checkpoint.pt"
     done = 0
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device(), weights_only=True)
-        whole.load_state_dict(state["network"])
+        whole.load_state_dict(state["network"], strict=False)
         optimiser.load_state_dict(state["optimiser"])
         done = state["done"]
         log.info("Resuming at step %d of %d", done, len(batches))
@@ -105,35 +113,56 @@ def fine_tune(settings: Encoder, tokens: Tokens, lessons: Lessons, folder: Path)
         optimiser.zero_grad()
         recent.append(loss.detach())
         if time.monotonic() - saved >= CHECKPOINT_SECONDS:
-            state = {"network": whole.state_dict(), "optimiser": optimiser.state_dict()}
+            state = {"network": learned, "optimiser": optimiser.state_dict()}
             torch.save(state | {"done": step}, checkpoint.with_suffix(".part"))
             checkpoint.with_suffix(".part").replace(checkpoint)
             log.info("Step %d of %d, loss %.4f", step, len(batches), torch.stack(recent).mean())
             saved, recent = time.monotonic(), []
+    if corrections:
+        corrections.merge()
     network.save(folder)
     checkpoint.unlink(missing_ok=True)
 
 
-def predict(trained: Path, tokens: Tokens, folder: Path) -> None:
-    """Write a trained encoder's `OUTPUTS` for all the tokens, in files that `predictions` reads."""
+def predict(
+    settings: Encoder, trained: Path, tokens: Tokens, wanted: Integers, folder: Path
+) -> None:
+    """Write a trained encoder's `OUTPUTS` for the `wanted` rows, for `predictions` to read."""
     network = Transformer(str(trained), fused=torch.cuda.is_available()).to(device()).eval()
-    for start in range(0, len(tokens.ids), _POSTS_PER_CHECKPOINT):
+    if settings.rank:
+        _corrections(network, [0] * len(network.layers), tokens)
+    size = settings.batch_size
+    _compile(network, len(wanted) // size)
+    for start in range(0, len(wanted), _POSTS_PER_CHECKPOINT):
         if (path := folder / f"{start:09}.npy").exists():
             continue
-        order = np.argsort(tokens.whole[start : start + _POSTS_PER_CHECKPOINT], kind="stable")
+        chunk = wanted[start : start + _POSTS_PER_CHECKPOINT]
+        order = np.argsort(tokens.whole[chunk], kind="stable")
         with torch.no_grad(), mixed_precision():
             outputs = [
                 network(*tokens.inputs(rows, tokens.whole[rows]))[1]
-                for rows in np.split(
-                    start + order, range(_POSTS_PER_RUN, len(order), _POSTS_PER_RUN)
-                )
+                for rows in np.split(chunk[order], range(size, len(chunk), size))
             ]
         with path.with_suffix(".part").open("wb") as file:
             np.save(file, torch.cat(outputs).half().cpu().numpy()[np.argsort(order)])
         path.with_suffix(".part").replace(path)
-        log.info("Read %d posts of %d", start + len(order), len(tokens.ids))
+        log.info("Read %d posts of %d", start + len(chunk), len(wanted))
 
 
 def predictions(folder: Path) -> Floats:
     """What `predict` wrote."""
     return np.concatenate([np.load(path) for path in sorted(folder.glob("*.npy"))]).astype(float)
+
+
+def _corrections(network: Transformer, ranks: list[int], tokens: Tokens) -> Corrections:
+    network.model.requires_grad_(False)
+    rows = np.linspace(0, len(tokens.ids) - 1, _TYPICAL_POSTS).astype(int)
+    typical = tokens.inputs(rows, tokens.whole[rows])
+    return Corrections(network.layers, ranks, lambda: network(*typical))
+
+
+def _compile(network: Transformer, batches: int) -> None:
+    """This takes minutes, and then saves a processor a third of its time."""
+    if batches >= _BATCHES_WORTH_COMPILING and device().type == "cpu" and shutil.which("g++"):
+        for layer in network.layers:
+            layer.compile(dynamic=True)

@@ -77,7 +77,7 @@ class Parts:
             else:
                 self._train_network(name, examples, weights, folder)
 
-        inputs = [settings, self.encoders.teaching, rows, self._set_weights]
+        inputs = [settings, self.encoders.taught_key, rows, self._set_weights]
         if name != first_stage.NAME:
             inputs += [self._recipe.reading, (self._shapes if name == "svm" else self.vectors).name]
         if name == "mlp":

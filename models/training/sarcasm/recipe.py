@@ -63,6 +63,10 @@ class Encoder(Section, frozen=True):
     fine_tune: bool = True
     #: Keep only so many of its layers, from the lowest. The top ones serve pre-training most.
     layers: _Count | None = None
+    #: With a rank, only a correction of that rank to each matrix is learned, which takes a
+    #: processor half the time. The lowest `frozen_layers` then get none.
+    rank: Annotated[int, Meta(ge=0)] = 0
+    frozen_layers: Annotated[int, Meta(ge=0)] = 0
     #: The tokens that it reads of the response, the parent and the grandparent.
     max_tokens: Annotated[int, Meta(ge=8)] = 64
     parent_tokens: Annotated[int, Meta(ge=0)] = 0
@@ -82,10 +86,14 @@ class Encoder(Section, frozen=True):
 
 
 class Teacher(Encoder, frozen=True):
-    """The encoder that learns from the labels, and then labels every post for all the others."""
+    """The encoder that learns from the labels, and then scores posts for all the others."""
 
     #: The share of sarcasm that its scores assume, which is taken out to put them at even odds.
     prevalence: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+    #: What multiplies its `passes` over the posts labelled plainly sincere, which are most.
+    sincere_passes: _Amount = 1.0
+    #: The most posts that it scores. The likelier a post is sarcastic, the likelier it is one.
+    reads: _Count | None = None
     #: What a post's own label counts for in a student's target. The teacher's score is the rest.
     label_share: _Share = 0.0
 

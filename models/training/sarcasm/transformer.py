@@ -21,7 +21,7 @@ from deadpan.models.training.sarcasm.recipe import Encoder
 
 _OUTPUTS_FILE, _TOKENS_FILE = "outputs.safetensors", "tokens.npz"
 _CHUNK = 20_000
-_WIDTH_STEP = 8
+_WIDTH_STEP = 2
 
 
 def _pretrained(kind: Any, name: str, **options: object) -> Any:
@@ -77,11 +77,14 @@ class Transformer(nn.Module):
             vectors = (states.float() * weights).sum(1) / weights.sum(1)
             return vectors, self.outputs(vectors)
 
+    @property
+    def layers(self) -> nn.ModuleList:
+        stacks = (each for each in self.model.modules() if isinstance(each, nn.ModuleList))
+        return next(each for each in stacks if len(each) == self.model.config.num_hidden_layers)
+
     def keep_layers(self, count: int) -> None:
         """Drop all but the lowest `count` layers."""
-        total = self.model.config.num_hidden_layers
-        stacks = (each for each in self.model.modules() if isinstance(each, nn.ModuleList))
-        stack = next(each for each in stacks if len(each) == total)
+        stack = self.layers
         del stack[count:]
         self.model.config.num_hidden_layers = len(stack)
 
