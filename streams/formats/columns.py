@@ -153,7 +153,6 @@ def shows(sign: str, name: str) -> bool:
 
 
 @lru_cache(maxsize=16)
-@lru_cache(maxsize=16)
 def named_columns(reading: Reading) -> Mapping[str, str]:
     """The roles that flags fill or, with an empty name, clear."""
     names = {role: getattr(reading, f"{role}_column") for role in FLAGGED_ROLES}
