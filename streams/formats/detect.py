@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from itertools import islice
 
-from deadpan.delimited import PREAMBLE_LINES
+from deadpan.delimited import PREAMBLE_LINES, layout_of
 from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.columns import Findings, named_columns, simplified
@@ -52,7 +52,8 @@ def find_header(feed: Feed, reading: Reading, *, named_json: bool) -> tuple[Head
             return None
         if end == start:
             break
-        if header := parse_header(line, newline, reading):
+        header = parse_header(line, newline, reading)
+        if header and (reading.text_column or not _is_a_row(header, feed.data[:start])):
             return _best_header(feed, header, end, reading)
         start = end
 
@@ -61,6 +62,20 @@ def find_header(feed: Feed, reading: Reading, *, named_json: bool) -> tuple[Head
     first = feed.data[:2000].decode(errors="replace").strip("\ufeff \t\r\n").splitlines()
     found = f"it begins {first[0][:200]!r}" if first else "it is empty"
     raise UnrecognisedError(feed.name, found)
+
+
+def _is_a_row(header: Header, above: bytearray) -> bool:
+    """Under a header that names no text, a row with a cell such as `comment` would pass for one."""
+    width = len(header.names)
+    if header.known > 1 or width < 3:  # A title block may have two columns.
+        return False
+    layouts = (
+        layout_of(line, lambda cells: len(cells) == width and all(cells[1:]))
+        for line in above.decode(errors="replace").splitlines()
+    )
+    return any(
+        each and each.separator == header.layout.separator and not each.spaced for each in layouts
+    )
 
 
 def _best_header(feed: Feed, header: Header, end: int, reading: Reading) -> tuple[Header, int]:

@@ -195,3 +195,16 @@ def test_label_files_as_pandas_and_r_write_them(save, raw):
 def test_a_label_for_a_rounded_id_is_refused(save):
     with pytest.raises(DeadpanError, match=r":2: the id 1.5E\+18 has been rounded"):
         read_label_file(save(b"id,label\n1.5E+18,1\n"), "utf-8")
+
+
+def test_a_row_is_not_taken_for_the_header(save):
+    path = save(b"id,type,words\n1,comment,Rain again\n2,post,Lovely day\n")
+    with pytest.raises(DeadpanError, match=r"id,type,words.*--text-column"):
+        posts_in(path)
+    named = posts_in(path, reading=Reading(text_column="words"))
+    assert [post.text for post in named] == ["Rain again", "Lovely day"]
+
+
+@pytest.mark.parametrize("title", [b"Rain, as seen by Ana, 2024", b"Rain,,", b"Query,rain"])
+def test_a_title_with_commas_is_still_a_title(save, title):
+    assert [post.text for post in posts_in(save(title + b"\nno,text,likes\n1,Hi,2\n"))] == ["Hi"]
