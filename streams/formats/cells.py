@@ -16,6 +16,8 @@ _NO_REFERENCE = BLANKS | {"-1", "-1.0", "-", "False", "false", "FALSE", "none", 
 #: Where an object that refers to a post keeps its id.
 _ID_KEYS = ("id_str", "id", "uri", "message_id", "messageId", "reply_to_msg_id", "channel_id")
 _PERSON_KEYS = ("id", "username", "name", "uid", "did", "value", "userName", "acct", "user_id")
+#: The `BLANKS` that programs write for a missing value, and that people hardly ever post.
+_MISSING = BLANKS - {"N/A", "None", "null"}
 _MOST_LEVELS = 6
 _MOST_LEAVES = 5000
 
@@ -34,6 +36,11 @@ def literal(cell: Any) -> Any:
     return None
 
 
+def unless_missing(cell: Any) -> Any:
+    """None for a missing value as R, pandas and databases write it: `NA`, or a float's NaN."""
+    return None if cell != cell or (isinstance(cell, str) and cell in _MISSING) else cell
+
+
 def is_list(cell: Any) -> bool:
     """Whether a cell holds a list, printed or not."""
     return isinstance(cell, list) or (isinstance(cell, str) and cell[:1] + cell[-1:] == "[]")
@@ -48,7 +55,7 @@ def reference_in(cell: Any) -> Any:
         if cell.startswith("{"):
             return _first_of(cell, _ID_KEYS)
         return None if cell in _NO_REFERENCE or is_list(cell) else cell
-    return None if cell is False or cell == -1 or isinstance(cell, list) else cell
+    return None if cell is False or cell == -1 or isinstance(cell, list) else unless_missing(cell)
 
 
 def person_in(cell: Any) -> str | None:

@@ -7,7 +7,7 @@ from typing import Any
 
 from deadpan.records import SOURCES, UNKNOWN_SOURCE
 from deadpan.streams.formats import bluesky, reddit, twitter
-from deadpan.streams.formats.cells import literal, reference_in
+from deadpan.streams.formats.cells import literal, reference_in, unless_missing
 from deadpan.streams.formats.columns import Columns, simplified
 from deadpan.streams.formats.fields import (
     Record,
@@ -82,6 +82,12 @@ def links_of(row: Record, columns: Columns) -> Links:
     return links
 
 
+def title_of(row: Record, columns: Columns) -> Any:
+    """In a table of both kinds, a comment's title is a missing value."""
+    cell: Any = row.get
+    return cell(columns.title) if columns.only_submissions else unless_missing(cell(columns.title))
+
+
 def _source(value: Any) -> str:
     """A platform's name however it is dressed (`Reddit Post`, `Twitter for iPhone`)."""
     name = name_of(value) or UNKNOWN_SOURCE
@@ -143,7 +149,7 @@ def _respell_for_reddit(links: Links, row: Record, columns: Columns) -> None:
         columns.platform == "reddit" and reddit.is_full_name(links.parent_id)
     ):
         return
-    submission = not links.parent_id and (bool(cell(columns.title)) or columns.only_submissions)
+    submission = not links.parent_id and (bool(title_of(row, columns)) or columns.only_submissions)
     in_address = columns.id == columns.address
     permalink = (
         None
@@ -184,7 +190,7 @@ def _is_reply(links: Links, row: Record, columns: Columns) -> bool:
         return False
     if links.source == "reddit" and not columns.plain:
         # In a table of both kinds, a comment is a row with no title.
-        return columns.only_comments or (columns.title is not None and not cell(columns.title))
+        return columns.only_comments or (columns.title is not None and not title_of(row, columns))
     if links.thread_id is not None and not is_rounded(links.id):
         if links.thread_id == links.id:
             return False

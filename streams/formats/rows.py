@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from deadpan.records import PRIVATE, Notice, Post, Turn
 from deadpan.streams.formats import reddit, twitter
-from deadpan.streams.formats.cells import literal, person_in
+from deadpan.streams.formats.cells import literal, person_in, unless_missing
 from deadpan.streams.formats.columns import Columns
 from deadpan.streams.formats.fields import (
     BLANKS,
@@ -20,7 +20,7 @@ from deadpan.streams.formats.fields import (
 )
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.markup import without_markup
-from deadpan.streams.formats.row_links import Links, links_of
+from deadpan.streams.formats.row_links import Links, links_of, title_of
 from deadpan.streams.formats.times import from_serial_day, time_if_any, time_of, zone_of
 
 _DELETED_LATER = re.compile(r"""was_deleted_later['"]: ?[Tt]rue""")
@@ -48,8 +48,9 @@ def _post(
     row: Record, columns: Columns, links: Links, author: str | None, date_order: str | None
 ) -> Post:
     cell: Any = row.get
-    title = "" if links.parent_id else text_of(cell(columns.title))
-    body = _text(cell(columns.text), columns) or _text(cell(columns.selftext), columns)
+    title = "" if links.parent_id else text_of(title_of(row, columns))
+    given = unless_missing(cell(columns.text)) if title else cell(columns.text)
+    body = _text(given, columns) or _text(unless_missing(cell(columns.selftext)), columns)
     text = safe_text(reddit.submission_text(title, body)) if title else body
     created = _time(row, columns, date_order)
     label = label_of(cell(columns.label))
@@ -87,7 +88,7 @@ def _post(
         created=created,
         # A labelled row is there to be scored, however its text begins.
         status=status if label is None else None,
-        language=name_of(cell(columns.language)),
+        language=name_of(unless_missing(cell(columns.language))),
         embedded=embedded,
         label=label,
         edited=edited,

@@ -208,3 +208,36 @@ def test_a_row_is_not_taken_for_the_header(save):
 @pytest.mark.parametrize("title", [b"Rain, as seen by Ana, 2024", b"Rain,,", b"Query,rain"])
 def test_a_title_with_commas_is_still_a_title(save, title):
     assert [post.text for post in posts_in(save(title + b"\nno,text,likes\n1,Hi,2\n"))] == ["Hi"]
+
+
+@pytest.mark.parametrize("missing", ["NA", float("nan")], ids=["R", "pandas"])
+def test_missing_values_equal_empty_cells(save, missing):
+    def read(blank):
+        empty = dict.fromkeys(("title", "selftext", "body", "lang"), blank)
+        reddit = [
+            {"id": "p1", "subreddit": "trains", **empty, "title": "Shut", "selftext": "All day"},
+            {"id": "p2", "subreddit": "trains", **empty, "title": "Open"},
+            {"id": "c1", "subreddit": "trains", **empty, "body": "Lovely"},
+        ]
+        tweets = [
+            {"tweet_id": "7", "text": "Hi", "retweet_id": blank, "in_reply_to_user_id": blank}
+        ]
+        files = (
+            save(table(rows).encode()) if isinstance(blank, str) else save(*rows)
+            for rows in (reddit, tweets)
+        )
+        return posts_in(*files)
+
+    posts = read(missing)
+    assert posts == read("")
+    assert [(post.id, post.text, post.status) for post in posts] == [
+        ("t3_p1", "Shut\n\nAll day", None),
+        ("t3_p2", "Open", None),
+        ("t1_c1", "Lovely", None),
+        ("7", "Hi", None),
+    ]
+
+
+def test_a_post_may_say_only_na(save):
+    posts = posts_in(save(submission(title="NA"), comment("c1", "NA")))
+    assert [post.text for post in posts] == ["NA", "NA"]
