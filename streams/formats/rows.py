@@ -1,6 +1,7 @@
 """Flat records: Reddit's comments and submissions, the two plain shapes, and rows of tables."""
 
 import re
+from datetime import tzinfo
 from typing import Any, Literal
 
 from deadpan.records import PRIVATE, Notice, Post, Turn
@@ -52,9 +53,11 @@ def _post(
     given = unless_missing(cell(columns.text)) if title else cell(columns.text)
     body = _text(given, columns) or _text(unless_missing(cell(columns.selftext)), columns)
     text = safe_text(reddit.submission_text(title, body)) if title else body
-    created = _time(row, columns, date_order)
+    zone = zone_of(str(cell(columns.zone))[:64]) if columns.zone else None
+    zone = zone or columns.given_zone
+    created = time_of(_date_and_time(row, columns), date_order, zone)
     label = label_of(cell(columns.label))
-    edited = _edited(cell(columns.edited), created, date_order)
+    edited = _edited(cell(columns.edited), created, date_order, zone)
     status = _status(text, author, links)
     if (columns.deleted and is_true(cell(columns.deleted))) or (
         title and reddit.is_withdrawn(title, body, cell(columns.removed_by))
@@ -114,7 +117,7 @@ def _text(value: Any, columns: Columns) -> str:
     return text.replace("\\n", "\n") if columns.escaped_breaks else text
 
 
-def _time(row: Record, columns: Columns, date_order: str | None) -> float | None:
+def _date_and_time(row: Record, columns: Columns) -> Any:
     cell: Any = row.get
     time, clock = cell(columns.time), cell(columns.clock)
     if columns.serial_days:
@@ -122,15 +125,16 @@ def _time(row: Record, columns: Columns, date_order: str | None) -> float | None
     if isinstance(clock, str) and ":" in clock and isinstance(time, str):
         day = time.removesuffix(" 00:00:00")
         time = f"{day} {clock}" if day and ":" not in day else time
-    zone = zone_of(str(cell(columns.zone))[:64]) if columns.zone else None
-    return time_of(time, date_order, zone or columns.given_zone)
+    return time
 
 
-def _edited(value: Any, created: float | None, date_order: str | None) -> float | None:
+def _edited(
+    value: Any, created: float | None, date_order: str | None, zone: tzinfo | None
+) -> float | None:
     """Older dumps of Reddit say only that there was an edit."""
     if not value or (flag := label_of(value)) is False:
         return None
-    return (created or 0.0) if flag else time_if_any(value, date_order)
+    return (created or 0.0) if flag else time_if_any(value, date_order, zone)
 
 
 def _went_later(value: Any) -> bool:

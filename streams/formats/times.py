@@ -80,10 +80,12 @@ def time_of(value: Any, date_order: str | None = None, zone: tzinfo | None = Non
     return checked_time(value)
 
 
-def time_if_any(value: Any, date_order: str | None = None) -> float | None:
+def time_if_any(
+    value: Any, date_order: str | None = None, zone: tzinfo | None = None
+) -> float | None:
     """For a field that its format lets anyone fill with anything."""
     with suppress(UnreadableError):
-        return time_of(value, date_order)
+        return time_of(value, date_order, zone)
     return None
 
 

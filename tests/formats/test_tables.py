@@ -241,3 +241,9 @@ def test_missing_values_equal_empty_cells(save, missing):
 def test_a_post_may_say_only_na(save):
     posts = posts_in(save(submission(title="NA"), comment("c1", "NA")))
     assert [post.text for post in posts] == ["NA", "NA"]
+
+
+def test_an_edit_is_timed_in_the_zone_of_its_post(save):
+    path = save(b"id,text,created_at,edited_at\n1,Hi,2024-01-01 10:00,2024-01-01 10:05\n")
+    [post] = posts_in(path, reading=Reading(time_zone="America/Chicago"))
+    assert post.edited - post.created == 300
