@@ -54,6 +54,8 @@ def time_of(value: Any, date_order: str | None = None, zone: tzinfo | None = Non
 
     `zone` applies to a date that states no offset of its own.
     """
+    if type(value) is int and 19_000_000 < value < 21_000_000:  # Perhaps a date, as 20240102 is.
+        value = str(value)
     if isinstance(value, str):
         value = value.strip()
         if value in BLANKS or value == "NaT":

@@ -247,3 +247,10 @@ def test_an_edit_is_timed_in_the_zone_of_its_post(save):
     path = save(b"id,text,created_at,edited_at\n1,Hi,2024-01-01 10:00,2024-01-01 10:05\n")
     [post] = posts_in(path, reading=Reading(time_zone="America/Chicago"))
     assert post.edited - post.created == 300
+
+
+def test_a_compact_date_is_the_same_as_a_number_and_as_text(save):
+    row = {"id": "1", "text": "Hi", "date": 20240102}
+    [post] = posts_in(save(row))
+    assert [post] == posts_in(save(table([row]).encode()))
+    assert post.created == 1_704_153_600
