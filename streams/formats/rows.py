@@ -99,7 +99,8 @@ def _post(
         repost_of=links.repost_of,
         repost_author=person_in(cell(columns.repost_author)) if links.is_repost else None,
         reply=links.reply and parent_id is None,
-        erased=columns.deleted_later is not None and _went_later(cell(columns.deleted_later)),
+        erased=(label is not None and status == "deleted")
+        or (columns.deleted_later is not None and _went_later(cell(columns.deleted_later))),
     )
     return twitter.as_version(post, literal(cell(columns.history))) if columns.history else post
 

@@ -254,3 +254,8 @@ def test_a_compact_date_is_the_same_as_a_number_and_as_text(save):
     [post] = posts_in(save(row))
     assert [post] == posts_in(save(table([row]).encode()))
     assert post.created == 1_704_153_600
+
+
+def test_a_label_does_not_keep_a_deleted_posts_text(save):
+    path = save(b"id,text,deleted,label\n1,Gone,true,1\n2,Here,false,1\n")
+    assert [(post.status, post.erased) for post in posts_in(path)] == [(None, True), (None, False)]
