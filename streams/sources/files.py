@@ -13,13 +13,16 @@ Paths = Iterable[str | os.PathLike[str]] | str | os.PathLike[str]
 
 _COMPRESSED = r"(?:\.(?:gz|bz2|xz|zst|zstd))"
 _SURELY_DATA = re.compile(rf"(?:\.(?:jsonl?|ndjson|csv|tsv|zip|tar|parquet)|{_COMPRESSED})$", re.I)
+#: As `_SUCCESS` and `LICENSE` are. But an archive may be named after `@_ana` or r/LicensePlates.
+_SELDOM_DATA = re.compile(r"_|readme|licen[cs]e", re.I)
 _NEVER_DATA = re.compile(
-    r"^(?:[._]|~\$|readme|licen[cs]e)|\.rejects(?:-\d+)?\.jsonl$|\.(?:md|html?|css|svg|png|jpe?g|"
+    r"^(?:\.|~\$)|\.rejects(?:-\d+)?\.jsonl$|\.(?:md|html?|css|svg|png|jpe?g|docx?|pptx?|odt|ini|"
     r"gif|webp|ico|mp[34]|mov|pdf|ttf|woff2?|eot|py|ipynb|sh|crc|md5|sha\d+|torrent|om|"
     r"(?:db|sqlite3?)(?:-wal|-shm|-journal)?)$",
     re.I,
 )
 #: An X archive's other scripts hold likes, direct messages and the viewer itself.
+_SCRIPT = re.compile(rf"\.js{_COMPRESSED}?$")
 _X_POSTS = re.compile(rf"(?:community-|note-)?tweets?(?:-part\d+)?\.js{_COMPRESSED}?")
 #: What an earlier replay or export has left in the folder: verdicts, rejects or metrics.
 _OWN_OUTPUT = re.compile(
@@ -40,10 +43,11 @@ def find_files(paths: Paths) -> dict[Path, bool]:
     found: dict[Path, bool] = {}
     for path in map(Path, [paths] if isinstance(paths, (str, os.PathLike)) else paths):
         if path != STANDARD_INPUT and path.is_dir():
-            inside = {file: bool(_SURELY_DATA.search(file.name)) for file in _search(path)}
-            if not inside:
+            if not (inside := list(_search(path))):
                 raise DeadpanError(f"The folder {path} holds no archive of posts.")
-            found = {**found, **inside, **found}
+            for file in inside:
+                sure = _SURELY_DATA.search(file.name) and not _SELDOM_DATA.match(file.name)
+                found.setdefault(file, bool(sure))
         elif path == STANDARD_INPUT or path.exists():
             found[path] = True
         else:
@@ -68,7 +72,9 @@ def _search(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
 def _may_hold_posts(file: Path) -> bool:
     if _NEVER_DATA.search(file.name) or not file.is_file():
         return False
-    if ".js" in file.suffixes:
+    if _SELDOM_DATA.match(file.name) and not _SURELY_DATA.search(file.name):
+        return False
+    if _SCRIPT.search(file.name):
         return _X_POSTS.fullmatch(file.name) is not None
     with file.open("rb") as opened:
         head = opened.read(4096)

@@ -154,6 +154,15 @@ def test_folders_leave_out_what_is_no_archive(save, tmp_path):
     assert "notes.txt: skipped" in account.summary()
 
 
+@pytest.mark.parametrize("name", ["LicensePlates_comments.jsonl", "_ana.json", "next.js.jsonl"])
+def test_an_archive_in_a_folder_is_read_whatever_it_is_named_after(save, tmp_path, name):
+    save(A, name=name)
+    save({"files": 1}, name="_manifest.json")
+    save("[.ShellClassInfo]".encode("utf-16"), name="desktop.ini")
+    save(b"PK\x03\x04", name="codebook.docx")
+    assert [post.id for post in posts_in(tmp_path)] == ["a"]
+
+
 def test_convokit_titles_come_from_the_conversations(save, tmp_path):
     path = save(utterance("p1", "[removed]"), utterance("c1", "Hi", "p1"), name="utterances.jsonl")
     save(
