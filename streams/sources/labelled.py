@@ -15,6 +15,7 @@ from deadpan.identity import PostKey
 from deadpan.models.text.preparation import has_marker
 from deadpan.records import UNKNOWN_SOURCE, Conversation, Exchange, Post
 from deadpan.settings.reading import Reading
+from deadpan.streams.formats import reddit
 from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.files import list_files
@@ -55,8 +56,7 @@ def read_examples(
     def label_of(post: Post) -> bool | None:
         if label_file is None:
             return has_marker(post.text) if markers else post.label
-        bare_id = post.id[3:] if post.source == "reddit" else post.id
-        return unmatched.pop(post.id if post.id in unmatched else bare_id, None)
+        return next((unmatched.pop(each) for each in _ids_of(post) if each in unmatched), None)
 
     files = list_files(paths)
     # A dump's threads span its files. Labelled sets stand alone, and often reuse row numbers.
@@ -81,6 +81,15 @@ def read_examples(
             "each record (see --label-column), a file of ids and labels (--labels), or "
             "--marker-labels."
         )
+
+
+def _ids_of(post: Post) -> list[str]:
+    """The ids under which a file of labels may name a post."""
+    if post.source != "reddit":
+        return [post.id, *post.aliases]
+    if reddit.is_full_name(post.id):
+        return [post.id, post.id[3:]]
+    return [post.id, *(reddit.full_name(post.id, submission=each) for each in (False, True))]
 
 
 def _examples(

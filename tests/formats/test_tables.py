@@ -10,7 +10,8 @@ from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.label_file import read_label_file
-from tests.formats.samples import T0, comment, posts_in, submission
+from deadpan.streams.sources.labelled import read_examples
+from tests.formats.samples import T0, comment, plain, posts_in, submission
 
 ROWS = [
     comment("c1", "Late, again; café | shut"),
@@ -259,3 +260,13 @@ def test_a_compact_date_is_the_same_as_a_number_and_as_text(save):
 def test_a_label_does_not_keep_a_deleted_posts_text(save):
     path = save(b"id,text,deleted,label\n1,Gone,true,1\n2,Here,false,1\n")
     assert [(post.status, post.erased) for post in posts_in(path)] == [(None, True), (None, False)]
+
+
+def test_a_label_goes_to_the_post_that_it_names(save):
+    posts = save(
+        *(plain(id, f"This is the post {id}", source="reddit") for id in ("1001", "1", "k3x9")),
+        {"id": "12", "text": "This is the post 12", "edit_history_tweet_ids": ["11", "12"]},
+    )
+    [batch] = read_examples([posts], Reading(), save(b"id,label\n1,1\nt1_k3x9,0\n12,1\n"))
+    found = {each.exchange.response.split()[-1]: each.label for each in batch}
+    assert found == {"1": True, "k3x9": False, "12": True}
