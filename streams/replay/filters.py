@@ -7,13 +7,14 @@ from typing import Self
 from deadpan.context import CONTEXT_WINDOW
 from deadpan.records import Post
 from deadpan.tracks.matching import Tracks
+from deadpan.tracks.query import community_key
 
 
 @dataclass(frozen=True)
 class Filters:
     """The posts to score. Those left out still serve as context, so no verdict changes."""
 
-    #: Case-folded. Empty for all.
+    #: As `community_key` spells them. Empty for all.
     communities: frozenset[str] = frozenset()
     #: Seconds since the epoch. `since` is included and `until` is not.
     since: float | None = None
@@ -32,13 +33,13 @@ class Filters:
         tracks: Iterable[str] = (),
     ) -> Self:
         """Take communities as people type them: `College`, `r/college`, `college,nyc`."""
-        names = (name.strip().casefold() for listed in communities for name in listed.split(","))
-        chosen = frozenset(name.lstrip("/").removeprefix("r/") for name in names)
+        names = (name for listed in communities for name in listed.split(","))
+        chosen = frozenset(map(community_key, names))
         return cls(chosen, since, until, keep_deleted, Tracks.from_flags(tracks))
 
     def includes(self, post: Post) -> bool:
         """Whether a post is in the communities and the dates."""
-        if self.communities and (post.community or "").casefold() not in self.communities:
+        if self.communities and community_key(post.community or "") not in self.communities:
             return False
         if post.created is None:
             return self.since is None and self.until is None
@@ -49,7 +50,7 @@ class Filters:
         if post.source != "reddit":  # Elsewhere replies cross communities and inherit threads.
             return True
         community = post.community
-        if self.communities and community and community.casefold() not in self.communities:
+        if self.communities and community and community_key(community) not in self.communities:
             return False
         return post.created is None or self._in_dates(post.created, CONTEXT_WINDOW)
 

@@ -126,3 +126,11 @@ def test_scratch_state_is_the_same_whether_or_not_it_has_reached_its_table(monke
             scratch.write({key: expected[key]})
             assert scratch.get(asked) == expected.get(asked)
         assert sorted(scratch.scan(b"k")) == sorted(filter(None, expected.values()))
+
+
+@pytest.mark.parametrize("typed", ["r/college", "College"])
+@pytest.mark.parametrize("stored", ["r/College", "college"])
+def test_a_community_is_chosen_with_or_without_its_prefix(typed, stored):
+    filters = Filters.of([typed], None, None, keep_deleted=False)
+    assert filters.includes(Post("1", "Hi", community=stored))
+    assert not filters.includes(Post("2", "Hi", community="r/nyc"))
