@@ -8,6 +8,7 @@ how to read it again. Everything else goes to the `spool` table, from which SQLi
 import math
 import pickle
 import sqlite3
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -33,9 +34,12 @@ from deadpan.streams.sources.opening import FileFeed, open_feed, text_decoder
 
 #: A time, and what orders records that share it.
 Key = tuple[float, str]
+_NEVER: Key = (math.inf, "~")
 
 #: Copying this many posts of a file costs less than opening it twice.
 SPOOLED_HEAD = 50_000
+#: Files that are read side by side. Each may hold a decompressor's window of 2 GiB.
+_MOST_OPEN = 4
 _CACHED_ENTRIES = 5000
 
 _SCHEMA = (
@@ -66,6 +70,8 @@ class Run:
     last: int = -1
     first_key: Key = (-math.inf, "")
     last_key: Key = (-math.inf, "")
+    #: It must end before this, where too many other runs are being read.
+    limit: Key = _NEVER
     #: Posts in order, less those out of order. Far below zero, reading again is not worth it.
     balance: int = 0
 
@@ -198,9 +204,9 @@ class Survey:
         admitted = self._admit(post, number, feed)
         key = key_of(post.source, (admitted or post).id, post.created, number)
         if run is not None and run.balance > -1000:
-            if admitted is post and key > run.last_key:
-                if run.last < 0:
-                    run.first_key = key
+            if run.last < 0:
+                run.first_key, run.limit = key, self._first_crowded(key)
+            if admitted is post and run.last_key < key < run.limit:
                 run.last, run.last_key = number, key
                 run.balance += 1
                 return
@@ -208,6 +214,14 @@ class Survey:
             self._execute("INSERT INTO gaps VALUES (?)", (number,))
         if admitted is not None:
             self._spool(number, key, admitted)
+
+    def _first_crowded(self, since: Key) -> Key:
+        """The first moment, from `since` on, at which no further file may be open."""
+        others = [run for run in self.runs if run.last_key >= since]
+        ends = sorted(run.last_key for run in others)
+        starts = enumerate(sorted(max(run.first_key, since) for run in others), 1)
+        crowded = (at for begun, at in starts if begun - bisect_left(ends, at) >= _MOST_OPEN)
+        return next(crowded, _NEVER)
 
     def _admit(self, post: Post, number: int, feed: FileFeed) -> Post | None:
         """The post as it will be passed on, or None if it is a repeat or of no use."""

@@ -91,6 +91,24 @@ def test_a_sorted_file_is_not_copied(save, monkeypatch):
         assert len(list(timeline)) == 100
 
 
+@pytest.mark.parametrize("stagger", [0, 7, -7, 100, -100])
+def test_few_files_are_open_at_once(save, monkeypatch, stagger):
+    monkeypatch.setattr(survey, "SPOOLED_HEAD", 2)
+    files = [
+        [plain(f"{file}-{n}", at=10_000 + file * stagger + n) for n in range(60)]
+        for file in range(10)
+    ]
+    paths = dict.fromkeys((save(*records) for records in files), True)
+    with scratch_database() as database:
+        timeline = Timeline(database, paths, Reading(), Account(), Filters())
+        idle = len(list(Path("/dev/fd").iterdir()))
+        seen = [(post.created, len(list(Path("/dev/fd").iterdir()))) for post in timeline]
+        (copied,) = database.execute("SELECT count(*) FROM spool").fetchone()
+    assert [at for at, _ in seen] == sorted(each["created_utc"] for one in files for each in one)
+    assert max(held for _, held in seen) - idle <= 4
+    assert (copied == 20) == (abs(stagger) > 60)
+
+
 def test_a_file_that_changes_between_passes_is_noticed(save, monkeypatch):
     monkeypatch.setattr(survey, "SPOOLED_HEAD", 5)
     path = save(*(plain(number, at=number) for number in range(20)))
