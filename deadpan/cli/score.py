@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from deadpan.cli.options import with_settings
+from deadpan.errors import DeadpanError
 from deadpan.records import READER
 from deadpan.settings.reader import SecondReader
 from deadpan.settings.scoring import Scoring
@@ -55,19 +56,21 @@ def score(
     \b
     deadpan score "Love waiting an hour for a bus" --context "How was the commute?"
     """
-    import msgspec
-
     from deadpan import Analyzer
+    from deadpan.streams.replay.formats import json_lines
 
     if text == "-":
-        text = sys.stdin.read()
+        try:
+            text = sys.stdin.buffer.read().decode("utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise DeadpanError("Standard input is not UTF-8. Save the text as UTF-8.") from error
     analyzer = Analyzer(model=scoring.model, lexicon=scoring.lexicon, **asdict(second_reader))
     with warnings.catch_warnings(record=True, action="always", category=UserWarning) as raised:
         verdict = analyzer.score(text, context=context, source=source)
     for warning in raised:
         click.echo(f"Warning: {warning.message}", err=True)
     if as_json:
-        click.echo(msgspec.json.encode(verdict))
+        click.echo(json_lines([verdict]), nl=False)
         return
     for title, line in _explain(verdict, context, analyzer.engine.model.calibration.threshold):
         click.echo(f"{title:<12}{printable(line)}")

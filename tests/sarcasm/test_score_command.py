@@ -41,3 +41,17 @@ def test_an_unscored_post_says_why():
 
 def test_posts_cannot_steer_the_terminal():
     assert "\x1b" not in score(POST, "--context", "\x1b[2Jgone", color=True)
+
+
+def test_json_cannot_steer_the_terminal_either():
+    text = f"{POST} \x9b2J \u202e"
+    printed = score(text, "--json")
+    assert printed.isascii()
+    assert json.loads(printed)["text"] == text
+
+
+def test_standard_input_is_utf8():
+    assert json.loads(score("-", "--json", input=POST.encode("utf-8-sig")))["text"] == POST
+    result = CliRunner().invoke(cli, ["score", "-"], input="A café".encode("cp1252"))
+    assert result.exit_code == 1
+    assert "not UTF-8" in result.stderr
