@@ -23,7 +23,8 @@ from deadpan.terminal import printable
     "tables",
     multiple=True,
     type=click.Choice(["posts", "tags", "series"]),
-    help="Only this table. Repeatable. Without it, a single file gets the posts.",
+    help="Only this table. Repeatable. Without it, a single file gets the table that it is "
+    "named after, or else the posts.",
 )
 @click.option(
     "--format",
