@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
@@ -33,7 +33,7 @@ from deadpan.streams.formats.shapes import UNRECOGNISED, decode_value
 from deadpan.streams.formats.tables import Table
 from deadpan.streams.sources.companions import completer
 from deadpan.streams.sources.identical_rows import IdenticalRows
-from deadpan.streams.sources.opening import FileFeed, StoppedError, open_feed
+from deadpan.streams.sources.opening import FileFeed, open_feed
 
 __all__ = ["UnrecognisedError", "read_arrivals", "read_feed"]
 
@@ -49,19 +49,15 @@ def read_arrivals(
     reading: Reading | None = None,
     *,
     start: Position | None = None,
-    wait: Callable[[], bool] | None = None,
-    identical: IdenticalRows | None = None,
 ) -> Iterator[tuple[list[Decoded], Position]]:
     """Yield what each line, row or object holds as it arrives, with the position after it.
 
-    It blocks on a pipe. At the end of a plain file it calls `wait`, which returns True to look
-    again or False to stop; a half-written record is then left for the next `start`. A file that
-    is cut off or holds nothing recognisable raises `DeadpanError` after what could be read.
-    A caller that resumes one file again and again should pass the same `identical` each time.
+    It blocks on a pipe. A file that is cut off or holds nothing recognisable raises `DeadpanError`
+    after what could be read.
     """
     path, reading = Path(path), reading or Reading()
-    with open_feed(path, reading.encoding, wait) as feed, suppress(StoppedError):
-        for records in read_feed(feed, reading, start, identical):
+    with open_feed(path, reading.encoding) as feed:
+        for records in read_feed(feed, reading, start):
             yield records, feed.position
 
 
@@ -72,7 +68,10 @@ def read_feed(
     identical: IdenticalRows | None = None,
     file: int | None = None,
 ) -> Iterator[list[Decoded]]:
-    """`read_arrivals`, for a caller that watches the feed itself, and may know its `Post.file`."""
+    """`read_arrivals`, for a caller that watches the feed itself, and may know its `Post.file`.
+
+    One that resumes a file again and again should pass the same `identical` each time.
+    """
 
     def earlier() -> Iterator[tuple[list[Decoded], int]]:
         if start is not None and start.offset > 0 and feed.rereadable:

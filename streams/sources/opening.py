@@ -57,7 +57,10 @@ class StoppedError(Exception):
 
 
 class FileFeed(Feed):
-    """The bytes of one file, which may still be growing."""
+    """The bytes of one file, which may still be growing.
+
+    At the end of a plain file it calls `wait`, which returns True to look again or False to stop.
+    """
 
     def __init__(
         self, path: Path, file: io.FileIO, encoding: str, wait: Callable[[], bool] | None
@@ -181,16 +184,14 @@ def display_name(path: Path) -> str:
 
 
 @contextmanager
-def open_feed(
-    path: Path, encoding: str, wait: Callable[[], bool] | None = None
-) -> Iterator[FileFeed]:
-    """Open a file, a pipe or standard input. Only a plain regular file is followed."""
+def open_feed(path: Path, encoding: str) -> Iterator[FileFeed]:
+    """Open a file, a pipe or standard input."""
     with ExitStack() as stack:
         try:
             if path == STANDARD_INPUT:
-                file, wait = io.FileIO(0, closefd=False), None
+                file = io.FileIO(0, closefd=False)
             else:
                 file = stack.enter_context(io.FileIO(path))
         except OSError as error:
             raise DeadpanError(f"Cannot read {display_name(path)}: {error.strerror}.") from error
-        yield FileFeed(path, file, encoding, wait)
+        yield FileFeed(path, file, encoding, None)

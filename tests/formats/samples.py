@@ -1,14 +1,19 @@
 """Made-up records in each platform's shape."""
 
+import io
 import json
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from deadpan.records import Post
+from deadpan.settings.reading import Reading
 from deadpan.streams.formats import decode_message
 from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.replay.ordering import read_ordered
 from deadpan.streams.sources.account import Account
+from deadpan.streams.sources.arrivals import read_feed
+from deadpan.streams.sources.opening import FileFeed, StoppedError
 
 T0 = 1_700_000_000
 
@@ -27,6 +32,14 @@ def from_any_file(record):
 
 def posts_in(*paths, reading=None, account=None):
     return list(map(from_any_file, read_ordered(paths, reading, account or Account())))
+
+
+def followed(path, start=None, wait=lambda: False, identical=None):
+    """As `read_arrivals`, but of a file that may grow, as a daemon reads it."""
+    with io.FileIO(path) as file, suppress(StoppedError):
+        feed = FileFeed(path, file, "utf-8", wait)
+        for records in read_feed(feed, Reading(), start, identical):
+            yield records, feed.position
 
 
 def conversations_in(*paths):

@@ -7,7 +7,7 @@ import pytest
 from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.sources.arrivals import read_arrivals
-from tests.formats.samples import T0, posts_in
+from tests.formats.samples import T0, followed, posts_in
 
 UNCLEAR = {
     "two dates": (
@@ -135,7 +135,7 @@ def test_a_resumed_file_keeps_what_its_first_rows_showed(save):
     )
     items = list(read_arrivals(path))
     assert items[2][0][0].parent_id == "2"
-    assert list(read_arrivals(path, start=items[1][1], wait=lambda: False)) == items[2:]
+    assert list(followed(path, start=items[1][1])) == items[2:]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from deadpan.errors import DeadpanError
 from deadpan.streams.sources.arrivals import read_arrivals
-from tests.formats.samples import T0, comment, posts_in, tweet
+from tests.formats.samples import T0, comment, followed, posts_in, tweet
 
 
 def saved(columns, **options):
@@ -71,7 +71,7 @@ def test_reading_resumes_within_and_between_row_groups(save, raw):
 
 def test_a_file_that_is_cut_off_is_waited_for_or_reported(save):
     path = save(MANY[:-50])
-    assert list(read_arrivals(path, wait=lambda: False)) == []
+    assert list(followed(path)) == []
     with pytest.raises(DeadpanError, match="Parquet file that is damaged or incomplete"):
         posts_in(path)
 

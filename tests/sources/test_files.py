@@ -19,7 +19,7 @@ from deadpan.streams.sources.arrivals import read_arrivals
 from deadpan.streams.sources.files import list_files
 from deadpan.streams.sources.identical_rows import IdenticalRows
 from deadpan.streams.sources.opening import zstd
-from tests.formats.samples import T0, lines, plain, posts_in, tweet, utterance
+from tests.formats.samples import T0, followed, lines, plain, posts_in, tweet, utterance
 
 RECORDS = [plain(name, f'Café {{"{name}": [\\', at=T0, tags=[{"x": 1}]) for name in "abc"]
 A, B, C = (json.dumps(record).encode() for record in RECORDS)
@@ -202,10 +202,12 @@ def test_long_posts_of_an_x_archive_come_from_their_notes(save):
 def test_reading_resumes_at_every_position(save, raw):
     path = save(raw)
     identical = IdenticalRows()
-    items = list(read_arrivals(path, identical=identical))
+    items = list(followed(path, identical=identical, wait=None))
     for number, (_, position) in enumerate(items, 1):
         assert list(read_arrivals(path, start=position)) == items[number:]
-        assert list(read_arrivals(path, start=position, identical=identical)) == items[number:]
+        assert (
+            list(followed(path, start=position, identical=identical, wait=None)) == items[number:]
+        )
 
 
 @pytest.mark.parametrize(
@@ -214,7 +216,7 @@ def test_reading_resumes_at_every_position(save, raw):
 )
 def test_a_half_written_record_waits_for_its_end(save, first, rest):
     path = save(first)
-    [([post], position)] = read_arrivals(path, wait=lambda: False)
+    [([post], position)] = followed(path)
     assert post.id == "a"
     pieces = [rest]
 
@@ -222,14 +224,14 @@ def test_a_half_written_record_waits_for_its_end(save, first, rest):
         with path.open("ab") as file:
             return bool(pieces) and file.write(pieces.pop()) > 0
 
-    assert [post.id for [post], _ in read_arrivals(path, start=position, wait=grow)] == ["b"]
+    assert [post.id for [post], _ in followed(path, position, grow)] == ["b"]
 
 
 def test_following_a_finished_table_reads_its_unended_last_row(save):
     path = save(b"id,text\na,One")
-    assert list(read_arrivals(path, wait=lambda: False)) == []
+    assert list(followed(path)) == []
     os.utime(path, (0, 0))
-    assert [post.text for [post], _ in read_arrivals(path, wait=lambda: False)] == ["One"]
+    assert [post.text for [post], _ in followed(path)] == ["One"]
 
 
 @pytest.mark.parametrize("pieces", [(A, b"\n" + B), (b"id,text\na,One\n", b"b,Two\n")])
