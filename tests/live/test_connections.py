@@ -92,6 +92,25 @@ def test_a_hole_outlasts_a_rate_limit_and_a_restart(service, hear):
     heard.until(lambda: missed <= heard.posts.keys())
 
 
+@only(Mastodon)
+def test_an_outage_of_many_short_connections_is_fetched_once(service, hear):
+    heard = hear().connected()
+    first, missed = service.post("First."), set()
+    heard.context(first)
+    for _ in range(3):
+        heard.stop()
+        missed |= posted(service, 5)
+        asked = len(service.asked(service.fill_path))
+        service.fail(service.fill_path, 429, Retry_After=900)
+        heard.start()
+        heard.until(lambda asked=asked: len(service.asked(service.fill_path)) > asked)
+    heard.stop()
+    heard.start()
+    heard.until(lambda: missed <= heard.posts.keys() and not heard.listener.cursor.holes)
+    heard.stop()
+    assert [each.id for each in heard.records] == [first, *sorted(missed)]
+
+
 @only(Mastodon, X)
 def test_a_token_that_is_revoked_later_stops_only_its_source(service, hear):
     heard = hear().connected()

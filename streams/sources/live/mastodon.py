@@ -93,6 +93,12 @@ class Mastodon(Service):
         if not met and _order(last) > _order(hole.after):
             return replace(hole, after=last)
         logger.info("Filled in, but for deletions and edits", extra={"input": self.name})
+        # This has gone past the start of any later hole, as when connections kept breaking.
+        holes = tuple(
+            replace(each, after=max(each.after or last, last, key=_order))
+            for each in outlet.cursor.holes
+        )
+        outlet.cursor = replace(outlet.cursor, holes=holes)
         if self._first is None:  # Or a quiet stream's next hole would bring all this again.
             outlet.cursor = replace(outlet.cursor, id=last)
         return None
