@@ -1,9 +1,11 @@
 """Each service's ways of failing, and of giving back what was missed."""
 
+import asyncio
 import time
 
 import pytest
 from multidict import CIMultiDict
+from yarl import URL
 
 from deadpan.errors import DeadpanError
 from deadpan.metrics import Metrics
@@ -11,6 +13,7 @@ from deadpan.records import Reject
 from deadpan.settings.listening import Listening
 from deadpan.streams.sources.live import listener, rates, x
 from deadpan.streams.sources.live.addresses import open_listeners
+from deadpan.streams.sources.live.client import Client, Dropped
 from tests.live.standins import TOKEN, Jetstream, Mastodon, X, iso
 
 
@@ -188,6 +191,34 @@ def test_the_token_goes_to_no_host_but_the_servers_own(service, hear):
         assert other.requests == []
         heard = hear(listen=(f"{service.listen}?streaming={other.url}",))
         heard.until(lambda: other.listeners)
+
+
+def test_a_proxy_is_not_shown_the_token(monkeypatch):
+    asked = []
+
+    async def refuse(reader, writer):
+        asked.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        writer.write(b"HTTP/1.1 502 Bad Gateway\r\nContent-Length: 0\r\n\r\n")
+        writer.close()
+
+    async def ask():
+        url = URL("https://mastodon.example")
+        proxy = await asyncio.start_server(refuse, "127.0.0.1", 0)
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        async with proxy, Client(TOKEN, 5) as client:
+            call = client.call(url, {}, rates.Budget(2, 1, burst=1))
+            for request in (
+                call,
+                client.lines(url).__aenter__(),
+                client.messages(url).__aenter__(),
+            ):
+                with pytest.raises(Dropped):
+                    await request
+
+    asyncio.run(ask())
+    assert [each.split()[:2] for each in asked] == [["CONNECT", "mastodon.example:443"]] * 3
+    assert TOKEN not in "".join(asked)
 
 
 @only(X)

@@ -60,9 +60,10 @@ class Client:
 
     def __init__(self, token: str | None, silence: float) -> None:
         self._silence = silence
-        headers = {"User-Agent": "deadpan"}
+        # Not among the session's headers, which aiohttp also sends to a proxy, unencrypted.
+        self._credentials = {"Authorization": f"Bearer {token}"} if token else {}
         self._session = aiohttp.ClientSession(
-            headers=headers | ({"Authorization": f"Bearer {token}"} if token else {}),
+            headers={"User-Agent": "deadpan"},
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(connect=_CONNECT_SECONDS),
             middlewares=[_refuse_errors],
@@ -84,7 +85,11 @@ class Client:
             async with (
                 _explained(seconds),
                 self._session.request(
-                    method, url.update_query(query), json=body, proxy=_proxy(url)
+                    method,
+                    url.update_query(query),
+                    json=body,
+                    headers=self._credentials,
+                    proxy=_proxy(url),
                 ) as response,
             ):
                 budget.pause(asked_wait(response.headers) or 0)
@@ -103,7 +108,7 @@ class Client:
     async def lines(self, url: URL) -> AsyncIterator[AsyncIterator[bytes]]:
         """The whole lines of an endless response, blank ones too."""
         async with _explained(self._silence):
-            response = await self._session.get(url, proxy=_proxy(url))
+            response = await self._session.get(url, headers=self._credentials, proxy=_proxy(url))
         try:
             yield self._lines(response)
         finally:
@@ -116,6 +121,7 @@ class Client:
             socket = await self._session.ws_connect(
                 url,
                 protocols=protocols,
+                headers=self._credentials,
                 autoping=False,
                 max_msg_size=MOST_BYTES,
                 timeout=aiohttp.ClientWSTimeout(ws_close=0.5),
