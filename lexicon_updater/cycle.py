@@ -23,7 +23,7 @@ from deadpan.lexicon_updater.discovery.search import discover
 from deadpan.lexicon_updater.records import Candidate, Document
 from deadpan.lexicon_updater.review.database import LexiconDatabase, get_state, set_state
 from deadpan.lexicon_updater.review.queueing import enqueue
-from deadpan.lexicon_updater.review.usage import Usage
+from deadpan.lexicon_updater.review.usage import DAY, Usage
 from deadpan.lexicon_updater.review.waiting import rejections
 from deadpan.reader.calls import Caller
 from deadpan.records import Verdict
@@ -33,7 +33,6 @@ from deadpan.store import Store
 #: Long posts fill the corpus sooner: it holds this many characters for each of `corpus_posts`.
 CHARACTERS_PER_POST = 300
 _PAGE = 2000
-_DAY = 86_400
 
 
 def run_cycle(
@@ -45,7 +44,7 @@ def run_cycle(
 ) -> int:
     """Return the number of new posts. Nothing is written until the end, in one transaction."""
     started = time.monotonic()
-    oldest = now - discovery.corpus_days * _DAY
+    oldest = now - discovery.corpus_days * DAY
     lexicon = database.lexicon()
     with database.reading() as db:
         position, searched = get_state(db, "position", 0), get_state(db, "searched", None)
@@ -56,7 +55,7 @@ def run_cycle(
         quoted = db.execute("SELECT post_id FROM examples WHERE stored NOT NULL").fetchall()
     held = {row[0] for row in rows}
 
-    usage, end = Usage(now, lexicon.version), store.last_position()
+    usage, end = Usage(now, lexicon.version), removals.last_numbers(store)["verdicts"]
     arrivals, arrived = _Newest(discovery), 0
     # A position past the end means that the verdict database was replaced.
     for verdict in _stored(store, position if position <= end else 0, end):

@@ -1,6 +1,7 @@
 """Keeps the lexicon database's texts in step with the verdict database's removals and edits."""
 
 import sqlite3
+from collections import Counter
 from collections.abc import Collection
 from urllib.parse import quote
 
@@ -40,6 +41,11 @@ def positions(db: sqlite3.Connection) -> dict[str, int]:
     return {name: get_state(db, name, 0) for name in _FOLLOWED}
 
 
+def last_numbers(store: Store) -> Counter[str]:
+    """The last position that each table has given out. Deleting rows never lowers it."""
+    return Counter(dict(store.query("SELECT name, seq FROM sqlite_sequence")))
+
+
 def follow(store: Store, database: LexiconDatabase) -> None:
     """Drop the texts of posts that have been removed or edited since the last call."""
     while _follow_some(store, database):
@@ -50,8 +56,8 @@ def _follow_some(store: Store, database: LexiconDatabase) -> bool:
     path = bytes(store.path.absolute())
     with database.reading() as db:
         before, followed = positions(db), get_state(db, "verdicts", None)
-    last = dict(store.query("SELECT name, seq FROM sqlite_sequence"))
-    ends = {name: last.get(table, 0) for name, table in _FOLLOWED.items()}
+    last = last_numbers(store)
+    ends = {name: last[table] for name, table in _FOLLOWED.items()}
     # A position past the end means that the verdict database was replaced.
     replaced = any(before[name] > end for name, end in ends.items())
     start = dict.fromkeys(before, 0) if replaced else before

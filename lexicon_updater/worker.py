@@ -44,7 +44,8 @@ def work(
         logger.info(NO_PARSER)
     while True:
         try:
-            database.follow_files()
+            if not lexicon_files:
+                database.take_daemons_files()
             if store_path.exists():
                 with Store.open(store_path, read_only=True) as store:
                     removals.follow(store, database)

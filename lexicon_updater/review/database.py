@@ -39,9 +39,7 @@ class LexiconDatabase:
     def __init__(self, path: Path, files: Sequence[Path] | None = ()) -> None:
         self.path = path
         with self._connected(create=True) as db:
-            if files is None:
-                files = list(map(Path, msgspec.json.decode(get_state(db, "files", "[]"))))
-        self.files = tuple(file.absolute() for file in files)
+            self.files = _daemons_files(db) if files is None else tuple(map(Path.absolute, files))
         self._stamps = self._stamp_files()
         self._own = self._read_files()
 
@@ -102,8 +100,16 @@ class LexiconDatabase:
             self._stamps = stamps
         return {entry.key: entry for entry in self._own}
 
+    def take_daemons_files(self) -> None:
+        """Use the files that the daemon now runs with."""
+        with self.reading() as db:
+            self.files = _daemons_files(db)
+
     def follow_files(self) -> None:
-        """Make these the daemon's files, and make a revision if their content has changed."""
+        """Make these the daemon's files, and make a revision if their content has changed.
+
+        It is for the recorder alone: two callers with different files would take turns for ever.
+        """
         now = {
             "files": msgspec.json.encode(list(map(str, self.files))),
             "files_version": Lexicon(self.own_entries().values()).version,
@@ -188,3 +194,7 @@ def add_revision(db: sqlite3.Connection, description: str, undo: int | None) -> 
         "INSERT INTO revisions VALUES (?, ?, ?, ?)", (revision, time.time(), description, undo)
     )
     return revision
+
+
+def _daemons_files(db: sqlite3.Connection) -> tuple[Path, ...]:
+    return tuple(map(Path, msgspec.json.decode(get_state(db, "files", "[]"))))

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace as with_fields
 
-from deadpan.lexicon_updater import removals
+from deadpan.lexicon_updater import cycle, removals
 from deadpan.lexicon_updater.cycle import run_cycle
 from deadpan.lexicon_updater.discovery.baseline import Baseline
 from deadpan.lexicon_updater.discovery.parsing import Parser
@@ -157,3 +157,41 @@ def test_sources_that_share_ids_both_join_the_corpus(site):
     run_cycle(store, database, ONE, NOW)
     kept = {row[0] for row in rows(database, "corpus") if "painted" in row[0]}
     assert kept == {"forum:painted1", "a%3Ab:painted0", "a%3Ab:painted1"}
+
+
+def test_losing_the_newest_verdict_does_not_bring_all_the_others_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(cycle, "discover", lambda *_, **__: [])
+    database, small = LexiconDatabase(tmp_path / "lexicon.db"), replace(ONE, corpus_posts=2)
+    posts = verdicts(say("chat", ["painted"], 6))
+    with Store.open(tmp_path / "verdicts.db") as store:
+        store.add(posts)
+        assert run_cycle(store, database, small, NOW) == 6
+        edited = "2024-01-01T00:00:00Z"
+        store.add([with_fields(posts[-1], text="", status=UNTRACKED, edited_at=edited)])
+        assert run_cycle(store, database, small, NOW) == 0
+    assert [row[0] for row in rows(database, "corpus")] == ["painted4"]
+
+
+def test_an_updater_with_no_lexicon_files_takes_the_recorders_and_changes_none(
+    tmp_path, monkeypatch
+):
+    searched = []
+    monkeypatch.setattr(
+        cycle, "discover", lambda _, known, *__, **___: searched.append(known) or []
+    )
+    file = tmp_path / "own.csv"
+    file.write_text("phrase,topic,meaning,tone\nzorp,games,lose,4\n")
+    recorder = LexiconDatabase(tmp_path / "lexicon.db", [file])
+    with Store.open(tmp_path / "verdicts.db") as store:
+        store.add(verdicts(say("chat", ["painted"], 1)))
+    stops = iter([False, False, True])
+
+    def let_the_recorder_poll(_seconds):
+        recorder.follow_files()  # It starts after the updater.
+        return next(stops)
+
+    always = replace(ONE, discovery_minutes=0)
+    work(store.path, recorder.path, (), always, SimpleNamespace(wait=let_the_recorder_poll))
+
+    assert recorder.revision() == 0
+    assert searched[-1].version == recorder.lexicon().version
