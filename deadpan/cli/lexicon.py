@@ -61,7 +61,9 @@ def _reviewing(
             context, path = click.get_current_context(), data.data_dir / FILE_NAME
             context.meta[_DATA_DIR] = data.data_dir
             refuse_early_upgrade(path, LEXICON)
-            if not (path.exists() or changes or values.get("queue")):
+            if path.exists() or changes or values.get("queue"):
+                data.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            else:
                 if data != Data() and not data.data_dir.is_dir():
                     raise DeadpanError(f"There is no folder {data.data_dir}. Check --data-dir.")
                 path = Path(context.with_resource(tempfile.TemporaryDirectory()), FILE_NAME)
@@ -122,6 +124,9 @@ def discover(
     from deadpan.lexicon_updater.review.waiting import rejections
     from deadpan.reader.calls import Allowance, Caller
 
+    # Made first, so that a wrong address or key does not cost a whole search.
+    allowance = Allowance(second_reader.reader_budget)
+    caller = Caller(second_reader, allowance) if second_reader.reader else None
     database, wanted = review.database, _wanted_topics(review, topics)
     data_dir = click.get_current_context().meta[_DATA_DIR]
     with database.reading() as db:
@@ -138,8 +143,7 @@ def discover(
     found = [candidate for candidate in found if wanted(candidate.topic)]
     if found and not Parser(search.spacy_model).is_ready:
         click.echo(NO_PARSER, err=True)
-    if second_reader.reader:
-        caller = Caller(second_reader, Allowance(second_reader.reader_budget))
+    if caller:
         found = with_opinions(found, database.lexicon(), search.queue_above, caller, {})
         if caller.is_out and caller.last_failure:
             faults.append(DeadpanError(f"The reader gave out: {caller.last_failure.reason}"))

@@ -156,3 +156,13 @@ def test_erased_posts_are_never_quoted(where):
     else:
         assert found[0]["evidence"]["uses"] == 28
     assert not quoted(lines("queue")) & gone
+
+
+def test_a_wrong_reader_is_refused_before_the_archive_is_read():
+    result = run("discover", "missing.jsonl", "--reader", "localhost:8080", status=1)
+    assert "--reader takes an address" in result.stderr
+
+
+def test_a_data_folder_that_a_command_makes_is_as_private_as_the_daemons():
+    run("mute", "pass away")
+    assert Path("deadpan-data").stat().st_mode & 0o777 == 0o700
