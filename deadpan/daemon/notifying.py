@@ -16,7 +16,7 @@ from deadpan.settings.notifying import Addressing, Notifying, Outages
 from deadpan.streams.pipeline.health import RoleHealth
 from deadpan.streams.sources.live.listener import Listener, faults_of
 
-#: Stands for whatever else fails /healthz: a file that cannot be read, a broker, a full disk.
+#: Stands for whatever else fails /healthz, such as a file that cannot be read, or a broker.
 _INPUT = "Deadpan’s input"
 
 logger = logging.getLogger(__name__)
