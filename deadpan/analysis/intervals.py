@@ -85,7 +85,8 @@ def clustered_share(
     residuals = np.bincount(threads, weights * (outcomes - (value if fitted is None else fitted)))
     variance = float(np.sum((residuals / np.maximum(1 - leverage, 1e-3)) ** 2))
     effective = 1 / float(weights @ weights)
-    if variance > 1e-20:
+    # A share of 0 or 1 has residuals only where `fitted` comes from posts that have no weight.
+    if variance > 1e-20 and value * (1 - value) > 1e-12:
         effective = min(effective, value * (1 - value) / variance)
     return Share(value, effective, max(1 / float(leverage @ leverage) - 1, 1))
 

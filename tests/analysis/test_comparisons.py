@@ -98,3 +98,15 @@ def test_random_halves_seldom_differ(tmp_path):
 def test_what_cannot_be_compared_is_explained(tmp_path, arguments, message):
     posts = [post(n, n, community="small" if n < 5 else "big") for n in range(60)]
     assert message in run("compare", stored(tmp_path / "v.db", posts), *arguments, status=1).stderr
+
+
+def test_a_group_whose_only_hits_have_no_match_in_the_other_is_still_adjusted(tmp_path):
+    lengths = {"a": [30] * 40 + [60, 300], "b": [30] * 40 + [60]}
+    posts = [
+        post(f"{name}{n}", f"{name}{n}", "x" * length, community=name, flagged=length == 300)
+        for name in lengths
+        for n, length in enumerate(lengths[name])
+    ]
+    found = sarcasm(deadpan.compare(stored(tmp_path / "v.db", posts)))
+    assert (found.adjusted, found.adjusted_p) == (0, 1)
+    assert -0.2 < found.adjusted_low < 0 < found.adjusted_high < 0.2
