@@ -125,7 +125,8 @@ def _parts(posts: Posts, size: int, by: str | None) -> list[tuple[Column, int]]:
     check_grouping(by, BALANCED)
     if by in CALENDAR and posts.undated.any():
         raise DeadpanError(f"Posts cannot be sampled by {by}, since some have no date.")
-    groups = list(posts.groups(by).values())
+    if not (groups := list(posts.groups(by).values())):
+        raise DeadpanError(f"Posts cannot be sampled by {by}, since none has one.")
     rest = np.ones(len(posts), bool)
     for group in groups:
         rest[group] = False

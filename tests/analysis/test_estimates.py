@@ -171,3 +171,8 @@ def test_what_is_missing_is_named(db, tmp_path):
     assert "trains" in run("sample", db, "--community", "train", status=1).stderr
     assert "no scored posts from 2030" in run("sample", db, "--since", "2030", status=1).stderr
     assert "There is no database" in run("sample", tmp_path / "none.db", status=1).stderr
+
+
+def test_no_sample_is_shared_between_groups_that_do_not_exist(tmp_path):
+    db = stored(tmp_path / "v.db", [post(n, n, community=None) for n in range(40)])
+    assert "none has one" in run("sample", db, "--by", "community", status=1).stderr
