@@ -33,9 +33,9 @@ def weighted_examples(
 ) -> tuple[list[Exchange], list[bool], list[float]]:
     """The posts that still have their text, and a label that is not a tie."""
     passages = samples.passages(store, sample.items)
-    voted = Labelled.by(sample, deciding(sample, labels)).labels
-    usable = np.array([item.item in passages for item in sample.items]) & (voted != 0.5)
-    posts = Labelled(sample, np.where(usable, voted, np.nan))
+    voted = Labelled.by(sample, deciding(sample, labels))
+    usable = np.array([item.item in passages for item in sample.items]) & (voted.labels != 0.5)
+    posts = voted._replace(labels=np.where(usable, voted.labels, np.nan))
     if lack := posts.lack():
         raise TooFewLabels(f"Sample {sample.number}, of the posts that still have text: {lack}")
     places = np.flatnonzero(posts.known)

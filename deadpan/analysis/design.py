@@ -10,7 +10,7 @@ BOUNDS = (0.5, 0.75, 0.9, 0.97, 1.0)
 #: How densely each is sampled. Neyman's rule asks for more at the top where the model is good.
 #: These are flatter, so that no post weighs over twice what it would in a plain random sample.
 DENSITIES = (1.0, 1.5, 2.2, 3.2, 4.5)
-#: Every stratum needs this many labels, or all of its posts.
+#: So many are drawn from every stratum, or else all of its posts.
 FEWEST_IN_A_STRATUM = 2
 
 

@@ -105,6 +105,9 @@ class Labelled(NamedTuple):
 
     sample: Sample
     labels: Column
+    #: The posts up to the last that anybody has seen. The order is random, so stopping early
+    #: leaves a smaller sample that is just as fair.
+    reached: Column
 
     @classmethod
     def by(cls, sample: Sample, labellers: Mapping[Labeller, Labels]) -> "Labelled":
@@ -113,7 +116,9 @@ class Labelled(NamedTuple):
             [[given.get(item.item) for item in sample.items] for given in labellers.values()], float
         ).reshape(-1, len(sample.items))
         yes, no = (votes == 1).sum(0), (votes == 0).sum(0)
-        return cls(sample, np.where(yes + no > 0, (np.sign(yes - no) + 1) / 2, np.nan))
+        seen = [any(item.item in given for given in labellers.values()) for item in sample.items]
+        reached = np.logical_or.accumulate(seen[::-1])[::-1]
+        return cls(sample, np.where(yes + no > 0, (np.sign(yes - no) + 1) / 2, np.nan), reached)
 
     @property
     def known(self) -> Column:
@@ -128,12 +133,21 @@ class Labelled(NamedTuple):
         have, drawn = int(self.known.sum()), len(self.labels)
         if have < FEWEST_LABELS:
             return f"A rate needs at least {FEWEST_LABELS} labels, and there are {have}."
-        sizes = np.bincount(self.strata)
-        labelled = np.bincount(self.strata[self.known], minlength=len(sizes))
-        if (labelled < np.minimum(sizes, design.FEWEST_IN_A_STRATUM)).any():
+        strata = self.strata
+        sizes, labelled, waiting = (
+            np.bincount(strata, each) for each in (None, self.known, ~self.reached)
+        )
+        if (waiting[labelled < design.FEWEST_IN_A_STRATUM] > 0).any():
             return (
                 f"The {have} labels so far leave a band of scores almost unseen. Label more of "
                 f"the {drawn} posts, in their order."
+            )
+        # A stratum that was drawn whole stands for no other post, so the rate can do without it.
+        if len(blind := np.flatnonzero((labelled == 0) & (sizes < self.sample.design.populations))):
+            items = [item.item for item in self.sample.items if item.stratum == blind[0]]
+            return (
+                f"No post in one band of scores has a clear label. Decide one of "
+                f"{', '.join(items[:5])}, or draw a larger sample."
             )
         if have < drawn and not (self.labels == 0).any():
             return (
@@ -172,9 +186,9 @@ def estimate(sample: Sample, labels: Mapping[Labeller, Labels], by: str | None =
     posts = Labelled.by(sample, used)
     if lack := posts.lack():
         raise TooFewLabels(f"Sample {sample.number}: {lack}")
-    whole, skipped = posts.interval(), _skipped(posts, used)
+    whole, skipped = posts.interval(), posts.reached & ~posts.known
     low, high = (
-        Labelled(sample, np.where(skipped, label, posts.labels)).interval() for label in (0, 1)
+        posts._replace(labels=np.where(skipped, label, posts.labels)).interval() for label in (0, 1)
     )
     names = _names(labels)
     found = Estimate(
@@ -203,15 +217,6 @@ def estimate(sample: Sample, labels: Mapping[Labeller, Labels], by: str | None =
     ties = int((posts.labels == 0.5).sum())
     method = _method(found, sample, [names[who] for who in used], ties)
     return structs.replace(found, notes=_notes(found), method=method)
-
-
-def _skipped(posts: Labelled, labels: Mapping[Labeller, Labels]) -> Column:
-    """Posts with no label, but for a run at the end that nobody has reached.
-
-    The order is random, so stopping early leaves a smaller sample that is just as fair.
-    """
-    seen = [any(item.item in given for given in labels.values()) for item in posts.sample.items]
-    return np.asarray(~posts.known & (np.arange(len(seen)) <= np.flatnonzero(seen).max()))
 
 
 def _names(labels: Mapping[Labeller, Labels]) -> dict[Labeller, str]:

@@ -176,3 +176,27 @@ def test_what_is_missing_is_named(db, tmp_path):
 def test_no_sample_is_shared_between_groups_that_do_not_exist(tmp_path):
     db = stored(tmp_path / "v.db", [post(n, n, community=None) for n in range(40)])
     assert "none has one" in run("sample", db, "--by", "community", status=1).stderr
+
+
+def test_unclear_posts_in_small_strata_do_not_block_a_finished_sample(tmp_path):
+    posts = [
+        post(
+            n, n, "Plain" if n % 5 else "Lovely", community="big" if n < 200 else "tiny", score=0.1
+        )
+        for n in range(205)
+    ]
+    db, sheet = stored(tmp_path / "v.db", posts), tmp_path / "s.csv"
+    items = deadpan.sample(db, 40, by="community", output=sheet).items
+    rows = truthfully(sheet)
+
+    def without(unclear):
+        marked = [row | {"label": "?"} if row["item"] in unclear else row for row in rows]
+        return deadpan.estimate(db, saved(sheet, marked))
+
+    top = [item.item for item in items if item.stratum == 4]
+    tiny = [item.item for item in items if item.community == "tiny"]
+    found = without([*top[1:], *tiny[:2]])
+    assert found.skipped == len(top) + 1
+    assert found.bounds[0] <= found.low < 0.2 < found.high <= found.bounds[1]
+    with pytest.raises(deadpan.DeadpanError, match=f"Decide one of {top[0]}"):
+        without(top)
