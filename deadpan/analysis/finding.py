@@ -11,11 +11,12 @@ from scipy import sparse, special, stats
 from deadpan.analysis import mix
 from deadpan.analysis.intervals import ALPHA, upper_tail
 from deadpan.analysis.posts import CELLS, Column, Posts
-from deadpan.analysis.scope import DAY, Scope, period_name, spell
+from deadpan.analysis.scope import DAY, Scope, period_name
 from deadpan.analysis.subjects import OUTCOMES, Cause, Example, Spike, Subject, Subjects
 from deadpan.analysis.tables import counted
 from deadpan.analysis.terms import Vocabulary
 from deadpan.errors import DeadpanError
+from deadpan.records import format_time
 from deadpan.store import Store
 from deadpan.store.rows import AMONG, as_json
 
@@ -303,7 +304,7 @@ class Finder:
 def _period(start: int, step: int) -> str:
     """As `Scope.period` reads it."""
     if step < DAY:
-        return f"{spell(start)}..{spell(start + step)}"
+        return f"{format_time(start)}..{format_time(start + step)}"
     return "..".join(dict.fromkeys(period_name("day", at) for at in (start, start + step - 1)))
 
 

@@ -69,3 +69,14 @@ def test_a_harsh_word_is_not_its_own_subject(tmp_path):
     posts += [post(n, n, "The weather is fine again.") for n in range(40, 400)]
     found = deadpan.subjects(stored(tmp_path / "verdicts.db", posts).parent, "dysphemism")
     assert [each.name for each in found.subjects] == ["landlord"]
+
+
+def test_a_spike_that_ends_at_midnight_is_named_so(tmp_path):
+    posts = [
+        post(n, n, at=NOON + 3600 * (n // 20), flagged=n // 20 == 11 or n % 40 == 0)
+        for n in range(400)
+    ]
+    db = stored(tmp_path / "v.db", posts)
+    (spike,) = deadpan.subjects(db).spikes
+    assert spike.period == "2023-11-14T23:00:00Z..2023-11-15T00:00:00Z"
+    assert deadpan.subjects(db, spikes=spike.period).spikes == [spike]
