@@ -82,11 +82,16 @@ def choose_groups(
 
 
 def _likeliest_grouping(posts: Posts, names: Sequence[str]) -> str:
+    if names:
+        plain = {name.casefold().removeprefix("r/") for name in names}
+        # A week is named for its Monday, but a date alone means that day.
+        known = {
+            by: len(plain.intersection(map(str.casefold, posts.groups(by))))
+            for by in ("track", "community", "source", "year", "month", "day")
+        }
+        return max(known, key=known.__getitem__) if any(known.values()) else "community"
     for by in ("track", "community", "source", "month", "week", "day"):
-        groups = posts.groups(by)
-        if names and names[0].casefold().removeprefix("r/") in map(str.casefold, groups):
-            return by
-        if not names and sum(len(members) >= FEWEST_POSTS for members in groups.values()) > 1:
+        if sum(_is_enough(posts, members) for members in posts.groups(by).values()) > 1:
             return by
     return "community"
 

@@ -110,3 +110,16 @@ def test_a_group_whose_only_hits_have_no_match_in_the_other_is_still_adjusted(tm
     found = sarcasm(deadpan.compare(stored(tmp_path / "v.db", posts)))
     assert (found.adjusted, found.adjusted_p) == (0, 1)
     assert -0.2 < found.adjusted_low < 0 < found.adjusted_high < 0.2
+
+
+def test_groups_are_known_by_their_names(tmp_path):
+    days = [-1, 0, 6, 365]  # A Monday, the day and the week after it, and the next year.
+    posts = [post(n, n, at=NOON + DAY * days[n % 4]) for n in range(120)]
+    db = stored(tmp_path / "v.db", posts)
+    for names, by, sizes in (
+        (["2023-11-13", "2023-11-14"], "day", [30, 30]),
+        (["2023-11-13", "2023-11-20"], "day", [30, 30]),
+        (["2023", "2024"], "year", [90, 30]),
+    ):
+        found = deadpan.compare(db, groups=names)
+        assert (found.by, [group.posts for group in found.groups]) == (by, sizes)
