@@ -151,7 +151,9 @@ def spell(seconds: float) -> str:
 
 
 def span_of(moment: float | str | date) -> tuple[float, float]:
-    """The start and end of a year, a month or a day. A time is both."""
+    """The start and end of a year, a month or a day. A time, or epoch seconds, is both."""
+    if isinstance(moment, int) and 1000 <= moment <= 9999:
+        moment = str(moment)
     if isinstance(moment, int | float):
         return moment, moment
     text = moment if isinstance(moment, str) else moment.isoformat()

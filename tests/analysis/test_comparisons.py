@@ -123,3 +123,7 @@ def test_groups_are_known_by_their_names(tmp_path):
     ):
         found = deadpan.compare(db, groups=names)
         assert (found.by, [group.posts for group in found.groups]) == (by, sizes)
+
+
+def test_a_year_may_be_a_number():
+    assert Scope.of(since=2021, until=2022) == Scope.of(since="2021", until="2022")
