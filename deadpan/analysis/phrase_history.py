@@ -62,6 +62,8 @@ class PhraseHistory(Answer, frozen=True):
     named: bool
     limit: int
 
+    BARE_COLUMNS = PhraseSummary.__struct_fields__
+
     def rows(self) -> list[dict[str, Any]]:
         if not self.named:
             return list(map(structs.asdict, self.phrases))
@@ -74,7 +76,7 @@ class PhraseHistory(Answer, frozen=True):
     def tables(self) -> list[Table]:
         periods = f"{self.later} against {self.earlier}"
         if self.named:
-            return [_table(periods.capitalize(), self.phrases), *map(self._over_time, self.series)]
+            return [_table(periods, self.phrases), *map(self._over_time, self.series)]
         tables = []
         for movement in ("rising", "fading"):
             moved = [each for each in self.phrases if each.movement == movement]

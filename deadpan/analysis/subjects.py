@@ -76,6 +76,8 @@ class Subjects(Answer, frozen=True):
     subjects: list[Subject]
     spikes: list[Spike]
 
+    BARE_COLUMNS = ("list", *(name for name in Subject.__struct_fields__ if name != "examples"))
+
     def rows(self) -> list[dict[str, Any]]:
         """A row for each subject, and for each cause of a spike. `list` says which is which."""
         rows = [

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import msgspec
 
@@ -39,6 +39,8 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
     notes: list[str]
     #: A paragraph to cite.
     method: str
+    #: The header of the CSV when there are no rows.
+    BARE_COLUMNS: ClassVar[Sequence[str]] = ()
 
     def tables(self) -> list[Table]:
         """For people."""
@@ -65,7 +67,8 @@ class Answer(msgspec.Struct, frozen=True, kw_only=True):
 
     def as_csv(self) -> str:
         """`rows`, with no cell that a spreadsheet would take for a formula."""
-        return as_csv(self.rows())
+        rows = self.rows()
+        return as_csv(rows, () if rows else self.BARE_COLUMNS)
 
 
 def as_csv(rows: Sequence[dict[str, Any]], columns: Sequence[str] = ()) -> str:

@@ -80,3 +80,9 @@ def test_a_spike_that_ends_at_midnight_is_named_so(tmp_path):
     (spike,) = deadpan.subjects(db).spikes
     assert spike.period == "2023-11-14T23:00:00Z..2023-11-15T00:00:00Z"
     assert deadpan.subjects(db, spikes=spike.period).spikes == [spike]
+
+
+def test_a_table_with_no_findings_keeps_its_header(tmp_path):
+    db = stored(tmp_path / "v.db", [post(n, n, flagged=True, at=NOON + n * DAY) for n in range(12)])
+    assert run("subjects", db, "--csv").stdout.startswith("list,name,kind,")
+    assert run("phrases", db, "--csv").stdout.startswith("topic,phrase,first_seen,")
