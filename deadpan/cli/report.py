@@ -45,7 +45,6 @@ def report(
     deadpan replay dump.zst --db verdicts.db
     deadpan report verdicts.db
     """
-    from deadpan.records import format_time
     from deadpan.store.existing import database_at
     from deadpan.web.report import report as render
     from deadpan.web.selection import Selection
@@ -55,10 +54,9 @@ def report(
     database = database_at(database)
     if len(set(scope["track"])) > 1:
         raise click.UsageError("Name one --track. Without it, the report compares them all.")
-    flags = {"from": "since", "to": "until"}
-    bounds = {name: moment(flag, scope.pop(flag)) for name, flag in flags.items()}
-    asked = {name: format_time(at) for name, at in bounds.items() if at is not None}
-    selection = Selection.parse(asked).among(**scope, topic=topic)
+    bounds = (moment(flag, scope.pop(flag)) for flag in ("since", "until"))
+    start, end = (None if at is None else int(at) for at in bounds)
+    selection = Selection(start=start, end=end).among(**scope, topic=topic)
     page = render(database, selection, title).encode(errors="replace")
     if str(output) == "-":
         sys.stdout.buffer.write(page)

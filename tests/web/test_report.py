@@ -42,6 +42,9 @@ def test_filters(filled):
     assert '<b id="scored">6</b>' in page
     page = report(filled.path, "-o", "-", "--since", "2023-11-18T12:00:05", "--until", "2030-01-01")
     assert '<b id="scored">3</b>' in page.stdout
+    assert (
+        '<b id="scored">101</b>' in report(filled.path, "-o", "-", "--until", "9999-12-31").stdout
+    )
     assert "Loosen the filters" in report(filled.path, "--community", "absent").stderr
 
 
