@@ -1,5 +1,6 @@
 """Fits a selection to the dates of what the database holds."""
 
+import math
 from dataclasses import replace
 from itertools import accumulate
 
@@ -66,7 +67,9 @@ def as_dated(store: Store, selection: Selection) -> Selection:
 
 
 def outside(store: Store, selection: Selection, window: Window) -> tuple[int, Selection]:
-    """How many of its posts are dated outside the whole period, and a selection that has them."""
+    """How many of its posts lie beyond an end that was left open, and a selection with them."""
+    if selection.range not in (None, "all"):
+        return 0, selection
     days = [
         day
         for community in selection.values("community") or [""]
@@ -75,7 +78,9 @@ def outside(store: Store, selection: Selection, window: Window) -> tuple[int, Se
     strays = [(at, posts) for at, posts in days if at + DAY <= window.start or at >= window.end]
     if not strays:
         return 0, selection
-    whole = replace(selection, range=None, start=min(days)[0], end=max(days)[0] + DAY)
+    start = min(days)[0] if selection.start is None else selection.start
+    end = max(days)[0] + DAY if selection.end is None else selection.end
+    whole = replace(selection, range=None, start=start, end=end)
     return sum(posts for _, posts in strays), whole
 
 
@@ -87,7 +92,9 @@ def _days(store: Store, selection: Selection, community: str) -> list[tuple[int,
         AND community = :community AND (:sources = '[]' OR source {_AMONG_SOURCES}) GROUP BY at""",
         _parameters(selection, community),
     )
-    return [(at, posts) for at, posts in found]
+    start = -math.inf if selection.start is None else selection.start
+    end = math.inf if selection.end is None else selection.end
+    return [(at, posts) for at, posts in found if start - DAY < at < end]
 
 
 def _dates(
@@ -95,7 +102,7 @@ def _dates(
 ) -> tuple[int, int] | None:
     """From the first post to just after the last, strays aside."""
     if not (days := _days(store, selection, community)):
-        narrowed = community or selection.track or selection.source
+        narrowed = community or selection != Selection()
         return _dates(store, Selection(), "", now) if narrowed else None
     running = list(accumulate(posts for _, posts in days))
     strays = running[-1] * _STRAY_SHARE

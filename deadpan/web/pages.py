@@ -62,8 +62,7 @@ class Pages:
             figures = overview(queries, selection, window, _ROWS)
             found = Listing(store, selection, window).newest(POSTS_A_PAGE + 1, queries.busy)
             page = found[:POSTS_A_PAGE]
-            whole = selection.range == "all"
-            strays, with_strays = extent.outside(store, selection, window) if whole else (0, None)
+            strays, with_strays = extent.outside(store, selection, window)
             values: dict[str, Any] = {
                 "posts": shown(store, [seq for _, seq in page], selection),
                 "older": page[-1] if len(found) > len(page) else None,

@@ -69,6 +69,6 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
             if not selection.by_tag
             else {},
             too_many=figures.total.scored > MOST_REPORTED,
-            strays=extent.outside(store, selection, window)[0] if selection.range else 0,
+            strays=extent.outside(store, selection, window)[0],
             undated=store.query("SELECT count(*) FROM verdicts WHERE created_at IS NULL")[0][0],
         )

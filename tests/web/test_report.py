@@ -63,7 +63,11 @@ def test_a_repeated_filter_takes_each_of_its_values(filled):
 
 def test_posts_that_are_left_out_are_counted(store):
     store.add([*(verdict(str(n)) for n in range(300)), verdict("odd", at=0)])
-    assert "Left out: 1 post dated far" in report(store.path, "-o", "-").stdout
+    for period in ([], ["--until", "2024"]):
+        assert "Left out: 1 post dated far" in report(store.path, "-o", "-", *period).stdout
+    for period, scored in ((["--until", "2000"], 1), (["--since", "2000"], 300)):
+        page = report(store.path, "-o", "-", *period).stdout
+        assert (f'<b id="scored">{scored}</b>' in page, "Left out: 1" in page) == (True, False)
 
 
 def test_a_database_with_nothing_scored_still_has_a_report(store):
