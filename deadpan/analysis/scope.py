@@ -116,15 +116,25 @@ def as_names(given: str | Iterable[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, map(str.strip, names))))
 
 
+def stored_name(name: str, known: Sequence[str]) -> str | None:
+    """Find a name among the `known` ones, whatever its case, and with or without `r/`."""
+    if name in known:
+        return name
+    folded, plain = _folded(known), name.casefold()
+    return folded.get(plain, folded.get(re.sub("^/?r/", "", plain)))
+
+
+def _folded(names: Iterable[str]) -> dict[str, str]:
+    return {name.casefold(): name for name in names if name}
+
+
 def stored_names(what: str, names: Iterable[str], known: Sequence[str]) -> tuple[str, ...]:
-    """Find names among the `known` ones, whatever their case, and with or without `r/`."""
-    folded = {name.casefold(): name for name in known if name}
+    """As `stored_name`, but one that is not found is an error."""
     found = []
     for name in names:
-        plain = name.casefold()
-        match = name if name in known else folded.get(plain, folded.get(re.sub("^/?r/", "", plain)))
-        if match is None:
-            near = difflib.get_close_matches(plain, folded, n=5) or sorted(folded)[:8]
+        if (match := stored_name(name, known)) is None:
+            folded = _folded(known)
+            near = difflib.get_close_matches(name.casefold(), folded, n=5) or sorted(folded)[:8]
             others = ", ".join(folded[each] for each in near)
             hint = f"Did you mean one of these: {others}?" if near else f"None has a {what}."
             raise DeadpanError(f"No post here is in the {what} {name!r}. {hint}")

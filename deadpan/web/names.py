@@ -1,5 +1,6 @@
 """The names that there are to filter by, and how the database spells one that was typed."""
 
+from deadpan.analysis.scope import stored_name
 from deadpan.store import Store, search
 from deadpan.tracks.query import Term
 from deadpan.tracks.words import fold
@@ -47,12 +48,10 @@ def _among(listed: list[str], typed: str) -> str:
 
 def _community(store: Store, typed: str) -> str:
     """With or without r/."""
-    bare = typed.removeprefix("/").removeprefix("r/")
-    days = f"SELECT community {_DAYS}"
-    found = store.query(f"{days} AND community = ? LIMIT 1", (typed,)) or store.query(
-        f"{days} AND community > '' AND community COLLATE NOCASE IN (?, ?) LIMIT 1", (typed, bare)
-    )
-    return str(found[0][0]) if found else typed
+    if store.query(f"SELECT 1 {_DAYS} AND community = ? LIMIT 1", (typed,)):
+        return typed
+    known = [name for (name,) in fetch(store, 1, f"SELECT DISTINCT community {_DAYS}", {})]
+    return stored_name(typed, known) or typed
 
 
 def _phrase(store: Store, typed: str) -> str:

@@ -38,6 +38,9 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
                 if whole
                 else f"No post in {database} matches. Loosen the filters."
             )
+        scope = scope_of(selection, window).as_stored(
+            store
+        )  # Refuses a mistyped name among several.
         listing = Listing(store, selection, window)
         surest = listing.examples("sarcasm", "score DESC, seq", _EXAMPLES)
         typical = listing.examples("sarcasm", _SHUFFLED, 2 * _EXAMPLES)
@@ -65,7 +68,7 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
             surest=shown(store, surest, selection),
             typical=shown(store, typical, selection),
             by_topic=by_topic,
-            answers=for_report(store, scope_of(selection, window), figures.total.scored, sample)
+            answers=for_report(store, scope, figures.total.scored, sample)
             if not selection.by_tag
             else {},
             too_many=figures.total.scored > MOST_REPORTED,

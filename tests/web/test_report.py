@@ -95,3 +95,11 @@ def test_a_file_in_the_way_of_the_output_is_named(filled, tmp_path):
     (blocker := tmp_path / "notes").write_text("Not a folder.")
     for output in (blocker / "page.html", blocker / "deeper" / "page.html"):
         assert f"{blocker} is a file, where a folder" in report(filled.path, "-o", output).stderr
+
+
+def test_names_are_found_as_the_other_commands_find_them(filled):
+    filled.add([verdict("at", community="Österreich")])
+    page = report(filled.path, "-o", "-", "--community", "österreich").stdout
+    assert '<b id="scored">1</b>' in page
+    mistyped = report(filled.path, "--community", "c0", "--community", "ofice")
+    assert "Did you mean one of these: office" in mistyped.stderr
