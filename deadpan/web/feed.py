@@ -5,9 +5,11 @@ import time
 from typing import Any, NamedTuple, Self
 
 import msgspec
+from msgspec.structs import replace
 
 from deadpan.errors import DeadpanError
-from deadpan.records import Verdict
+from deadpan.identity import blanked
+from deadpan.records import UNTRACKED, Verdict
 from deadpan.store import Store, search
 from deadpan.tracks.query import Subject
 from deadpan.tracks.words import fold
@@ -43,10 +45,14 @@ class Feed(Listing):
     """One call. Use it within one snapshot of the database."""
 
     def __init__(self, store: Store, selection: Selection, cursor: Cursor, limit: int) -> None:
-        length = RANGES[selection.range or "all"] if selection.start is None else None
-        start = int(time.time()) - length if length and selection.end is None else selection.start
+        #: A range moves on, and leaves behind posts that the caller still holds.
+        self._earliest_held = start = EARLIEST if selection.start is None else selection.start
+        if (
+            length := RANGES[selection.range or "all"]
+        ) and selection.start is selection.end is None:
+            start = int(time.time()) - length
         end = LATEST + 1 if selection.end is None else selection.end
-        super().__init__(store, selection, Window(EARLIEST if start is None else start, end, 1))
+        super().__init__(store, selection, Window(start, end, 1))
         last = dict(store.query("SELECT name, seq FROM sqlite_sequence"))
         self._end = Cursor(last.get("verdicts", 0), last.get("revisions", 0))
         if cursor.seq > self._end.seq or cursor.revision > self._end.revision:
@@ -87,6 +93,7 @@ class Feed(Listing):
             ORDER BY number LIMIT {_LOADED_AT_ONCE}""",
             number=self.cursor.revision,
             seen=self.cursor.seq,
+            start=self._earliest_held,
         )
         stored = self._store.at(seq for _, seq, _ in found)
         for number, seq, withdrawal in found:
@@ -94,12 +101,18 @@ class Feed(Listing):
             # An edit that is still selected comes in its turn, among the new verdicts.
             ahead = seq > self.cursor.seq and self._selected(seq - 1, seq) and self._says(verdict)
             if not ahead and self._selection.source in (None, verdict.source):
-                self._take(verdict)
+                self._take(self._as_tracked(verdict))
             self.cursor = self.cursor._replace(revision=number)
             if self._full:
                 return
         if len(found) < _LOADED_AT_ONCE:
             self.cursor = self.cursor._replace(revision=self._end.revision)
+
+    def _as_tracked(self, verdict: Verdict) -> Verdict:
+        """A post that has left the caller's track is withdrawn, since no erasure would follow."""
+        if self._selection.track in (None, *verdict.tracks):
+            return verdict
+        return replace(blanked(verdict), status=UNTRACKED, sarcasm=None, polarity=None, tracks=[])
 
     def _read_new(self, last: int) -> None:
         found = self._selected(self.cursor.seq, last)

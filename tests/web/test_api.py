@@ -1,5 +1,6 @@
 import json
 import re
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from threading import Event
@@ -161,7 +162,8 @@ def test_edits_erasures_and_grades_come_again(start, store):
     assert grades.write(store, replace(b, sarcasm=cleared))
     store.add([edited(c, 1, text="", status=UNTRACKED, tracks=[]), verdict("d", "D")])
     assert follower.catch_up() == ["", "B", "", "A3", "D"]
-    assert narrow.catch_up() == ["", "A3", "B", ""]
+    assert narrow.catch_up() == ["", "", "B", ""]
+    assert narrow.copy["reddit:a"]["status"] == UNTRACKED
     assert narrow.copy["reddit:b"]["sarcasm"]["flagged"] is False
     assert follower.copy.pop("reddit:c")["status"] == UNTRACKED
 
@@ -199,3 +201,13 @@ def test_the_schema_is_whole(start):
     named = set(re.findall(r"#/components/schemas/(\w+)", json.dumps(schema)))
     assert named == set(schema["components"]["schemas"])
     assert {"tracks", "url"} <= set(schema["components"]["schemas"]["Verdict"]["properties"])
+
+
+def test_an_erasure_comes_even_if_the_range_has_moved_past_its_post(start, store, monkeypatch):
+    store.add([verdict("a", "A")])
+    follower = Follower(start(), "range=1h")
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: NOON + 60)
+        assert follower.catch_up() == ["A"]
+    store.erase([Notice("delete", "reddit", "a")])
+    assert follower.catch_up() == [""]
