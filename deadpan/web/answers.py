@@ -8,7 +8,7 @@ from deadpan.analysis import comparing, estimates, questions, samples, sheets
 from deadpan.analysis.finding import Finder
 from deadpan.analysis.phrase_tracing import trace
 from deadpan.analysis.posts import Posts
-from deadpan.analysis.samples import Labeller
+from deadpan.analysis.samples import Labeller, Sample
 from deadpan.analysis.scope import FACETS, GROUPINGS, Scope
 from deadpan.analysis.tables import Answer
 from deadpan.errors import DeadpanError
@@ -94,13 +94,21 @@ class Answers:
         if not 0 < len(name.strip()) <= _LONGEST_NAME:
             raise DeadpanError(f"A labeller needs a name, of up to {_LONGEST_NAME} characters.")
         with questions.for_writing(self._pages.path()) as store:
-            items = [each for each in samples.load(store, number).items if each.item == item]
-            if not items:
+            sample = samples.load(store, number)
+            post = sample._replace(items=[each for each in sample.items if each.item == item])
+            if not post.items:
                 raise DeadpanError(f"That post is not in sample {number}.")
-            samples.add_labels(store, number, {Labeller(name.strip(), "page"): {item: sarcastic}})
-            # A sample describes one database and goes with it. As a mark, the label outlives both.
-            if sarcastic is not None and (passage := samples.passages(store, items).get(item)):
-                feedback.mark(store, (passage.verdict.source, passage.verdict.id), sarcastic)
+            with store.transaction():
+                before = _majority(store, post)
+                given = {Labeller(name.strip(), "page"): {item: sarcastic}}
+                samples.add_labels(store, number, given)
+                # A sample describes one database and goes with it. A mark outlives both.
+                after, passage = (
+                    _majority(store, post),
+                    samples.passages(store, post.items).get(item),
+                )
+                if passage and after != before:
+                    feedback.mark(store, (passage.verdict.source, passage.verdict.id), after)
 
 
 def for_report(store: Store, scope: Scope, scored: int, sample: int | None) -> dict[str, Answer]:
@@ -122,6 +130,13 @@ def for_report(store: Store, scope: Scope, scored: int, sample: int | None) -> d
         with suppress(DeadpanError):  # Too few posts, or only one group.
             found[title] = question()
     return found
+
+
+def _majority(store: Store, post: Sample) -> bool | None:
+    """What those who labelled a sample's one post on the page make of it, unless they are split."""
+    labels = samples.labels_of(store, post.number)
+    on_page = {who: given for who, given in labels.items() if who.via == "page"}
+    return {0: False, 1: True}.get(estimates.Labelled.by(post, on_page).labels[0])
 
 
 def _scope(query: Query) -> dict[str, Any]:

@@ -82,6 +82,20 @@ def test_a_label_given_on_the_sample_screen_outlives_the_database(store, start, 
         assert [(each.id, each.sarcastic) for each in new.labels.all()] == [(item.id, True)]
 
 
+def test_a_sampled_posts_mark_follows_its_labellers(store, start):
+    store.add(stream(60))
+    item, url = deadpan.sample(store.path, 40).items[0].item, start()
+    for name, sarcastic, marks in (
+        ("Ana", True, [True]),
+        ("Ana", None, []),
+        ("Ben", False, [False]),
+        ("Cy", True, []),
+        ("Ana", True, [True]),
+    ):
+        ask(f"{url}/label", {"sample": 1, "item": item, "name": name, "sarcastic": sarcastic})
+        assert [each.sarcastic for each in store.labels.all()] == marks
+
+
 @pytest.mark.browser
 def test_a_sample_is_labelled_from_the_keyboard(store, start, browser):
     posts = list(stream(30))
