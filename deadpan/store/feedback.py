@@ -19,7 +19,10 @@ def mark(store: Store, key: PostKey, sarcastic: bool | None) -> bool:
         verdict = store.get([key]).get(key)
         if verdict is None or verdict.sarcasm is None or not verdict.text:
             return False
-        prior = [(verdict.source, turn_id) for turn_id in verdict.context.ids]
+        # Without its parent, a grandparent would be read as the parent.
+        query = "SELECT 1 FROM verdicts WHERE id = ? AND source = ? AND skips_parent"
+        ids = [] if store.query(query, (verdict.id, verdict.source)) else verdict.context.ids
+        prior = [(verdict.source, turn_id) for turn_id in ids]
         texts = store.texts(prior)
         store.labels.put(
             Label(
@@ -27,7 +30,7 @@ def mark(store: Store, key: PostKey, sarcastic: bool | None) -> bool:
                 sarcastic,
                 time.time(),
                 verdict.source,
-                verdict.context.ids,
+                ids,
                 [texts.get(turn, "") for turn in prior],
                 verdict.text,
                 [_names(store, each) for each in (*prior, key)],

@@ -231,6 +231,13 @@ def test_calibrations_are_kept_by_model(store):
     assert (store.calibration("m1"), store.calibration("m2")) == (calibration, None)
 
 
+def test_a_label_does_not_pass_a_grandparent_off_as_the_parent(store):
+    posts = [verdict("g", "elder"), verdict("r", "reply", context=["g"])]
+    store.add(posts, [References("reddit", "r", skips_parent=True)])
+    assert feedback.mark(store, ("reddit", "r"), True)
+    assert [label["context"] for label in feedback.export(store)] == [[]]
+
+
 def test_labels_outlive_pruning_but_not_erasure(store):
     store.add(
         [verdict("p", "parent"), verdict("r", "reply", context=["g", "p"])],
