@@ -21,7 +21,7 @@ from deadpan.settings.scoring import Scoring
 from deadpan.streams.formats.texts import conversation_of, post_of, strings
 from deadpan.tracks.matching import Tracks
 
-__all__ = ["Analyzer", "Verdict", "as_dict", "conversation_of", "replay"]
+__all__ = ["Analyzer", "Verdict", "as_dict", "replay"]
 
 PathLike = str | os.PathLike[str]
 _BATCH = 256

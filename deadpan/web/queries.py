@@ -142,24 +142,23 @@ class Queries(Asking):
             if scored
         ]
         found = self._per_period(
-            f"""SELECT json_array(count(*), total(flagged), total(dimorphism),
+            f"""SELECT json_array(count(*), total(flagged),
                 total(intended < 0), total(intended > 0),
                 json_group_array(source)
                     FILTER (WHERE iif(asked.threshold, score >= asked.threshold, flagged)))
-            FROM (SELECT flagged, dimorphism, intended, score, source FROM tags AS t NOT INDEXED
+            FROM (SELECT flagged, intended, score, source FROM tags AS t NOT INDEXED
                 WHERE {_IN_PERIOD} {self._matching(FACETS)} AND model_version = asked.model
                 GROUP BY at, seq)""",
             [(*self._periods[n], model, self.calibrations[model].threshold) for n, model in asked],
             ("model", "threshold"),
         )
         tallies = [Tally() for _ in traffic]
-        for (place, model), (posts, flagged, dimorphism, negative, positive, positives) in zip(
+        for (place, model), (posts, flagged, negative, positive, positives) in zip(
             asked, found, strict=True
         ):
             tally = tallies[place]
             tally.posts += posts
             tally.flagged += int(flagged)
-            tally.dimorphism += dimorphism
             tally.negative += int(negative)
             tally.positive += int(positive)
             if posts:
@@ -214,10 +213,10 @@ class Queries(Asking):
             for width, first, last in pieces(start, end)
         ]
         found = self._fetch(
-            10,
+            9,
             f"""{_asked("span", "name", "place")}
             SELECT place, model_version, source, sum(posts), sum(scored), sum(flagged),
-                sum(incomplete), total(dimorphism), sum(negative), sum(positive)
+                sum(incomplete), sum(negative), sum(positive)
             FROM asked CROSS JOIN {self._counts}
                 width = span AND community = name AND {_IN_PERIOD} {self._matching(("source",))}
             GROUP BY place, model_version, source""",

@@ -19,7 +19,6 @@ class Tally:
     posts: int = 0
     flagged: int = 0
     incomplete: int = 0
-    dimorphism: float = 0.0
     #: Scored posts, by their intended sentiment.
     negative: int = 0
     positive: int = 0
@@ -40,7 +39,6 @@ class Tally:
             whole.posts += part.posts
             whole.flagged += part.flagged
             whole.incomplete += part.incomplete
-            whole.dimorphism += part.dimorphism
             whole.negative += part.negative
             whole.positive += part.positive
             whole.scored_by.update(part.scored_by)
