@@ -5,7 +5,6 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -13,6 +12,7 @@ import msgspec
 from deadpan.context import link
 from deadpan.engine import Engine, exchange_of
 from deadpan.models.rates import Estimate
+from deadpan.paths import PathLike, as_paths
 from deadpan.reader.grading import Grader, prior_text
 from deadpan.records import Conversation, Verdict
 from deadpan.settings.reader import SecondReader
@@ -23,7 +23,6 @@ from deadpan.tracks.matching import Tracks
 
 __all__ = ["Analyzer", "Verdict", "as_dict", "replay"]
 
-PathLike = str | os.PathLike[str]
 _BATCH = 256
 
 
@@ -44,7 +43,7 @@ class Analyzer:
         **reader_settings: Any,
     ) -> None:
         self.grader = _grader(reader=reader, **reader_settings)
-        self.engine = Engine.load(Scoring(os.fspath(model), _paths(lexicon)))
+        self.engine = Engine.load(Scoring(os.fspath(model), as_paths(lexicon)))
 
     def score(
         self, text: str, context: str | Sequence[str] = (), source: str | None = None
@@ -122,9 +121,9 @@ def replay(
     account = Account()
     named = [name for name in reading if name.startswith("reader")]
     grader = _grader(**{name: reading.pop(name) for name in named})
-    scoring = Scoring(os.fspath(model), _paths(lexicon), os.environ.get("DEADPAN_AUTHOR_KEY"))
+    scoring = Scoring(os.fspath(model), as_paths(lexicon), os.environ.get("DEADPAN_AUTHOR_KEY"))
     yield from replay_verdicts(
-        _paths(paths),
+        as_paths(paths),
         scoring,
         Reading(**reading),
         account=account,
@@ -148,7 +147,3 @@ def as_dict(verdict: Verdict) -> dict[str, Any]:
 def _grader(**given: Any) -> Grader | None:
     settings = SecondReader(**{"reader_key": os.environ.get("DEADPAN_READER_KEY"), **given})
     return Grader(settings) if settings.reader else None
-
-
-def _paths(paths: PathLike | Iterable[PathLike]) -> tuple[Path, ...]:
-    return (Path(paths),) if isinstance(paths, str | os.PathLike) else tuple(map(Path, paths))

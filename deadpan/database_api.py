@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from deadpan.errors import DeadpanError
+from deadpan.paths import PathLike, as_paths
 from deadpan.settings.scoring import Scoring
 from deadpan.settings.web import Web
 from deadpan.store.existing import database_at, open_existing
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 
     from deadpan.models.xphemisms.lexicon import Lexicon
     from deadpan.streams.replay.rescoring import Rescored
-
-PathLike = str | os.PathLike[str]
 
 
 class Exported(NamedTuple):
@@ -147,8 +146,7 @@ def rescore(
     from deadpan.streams.replay.rescoring import Rescoring
 
     path = database_at(Path(database))
-    files = (lexicon,) if isinstance(lexicon, str | os.PathLike) else lexicon
-    scoring = Scoring(os.fspath(model), tuple(map(Path, files)))
+    scoring = Scoring(os.fspath(model), as_paths(lexicon))
     with open_existing(path, read_only=False) as store:
         engine = Engine.of(scoring.model, _lexicon_for(path, scoring.lexicon, data_dir))
         job = Rescoring(store, engine, scoring)

@@ -17,6 +17,7 @@ from deadpan.analysis.movements import (
     group_name,
 )
 from deadpan.store import Store
+from deadpan.store.rows import READABLE
 
 #: From a time up to, but not including, another, in epoch seconds.
 Period = tuple[float, float]
@@ -25,7 +26,7 @@ Phrase = tuple[str, str]
 
 #: An erased post has lost its tags, so it leaves the base too. A replay's undated post is at the
 #: time of the replay, which says nothing.
-COUNTED = "status = 'scored' AND NOT erased AND NOT (kept AND created_at IS NULL)"
+COUNTED = f"{READABLE} AND NOT (kept AND created_at IS NULL)"
 #: So many of a period's posts show how much they cluster by author and thread.
 _SAMPLED = 10_000
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from deadpan.analysis.scope import CALENDAR, DAY, Scope, period_name
 from deadpan.errors import DeadpanError
 from deadpan.store import Store
-from deadpan.store.rows import AMONG, as_json
+from deadpan.store.rows import AMONG, READABLE, as_json
 
 Column = NDArray[Any]
 
@@ -25,7 +25,6 @@ KIND = """CASE WHEN NOT context_complete THEN 3 WHEN context_ids = '[]' THEN 0
 #: The lengths, in characters, at which one band of posts ends and the next begins.
 LENGTHS = (25, 50, 100, 200, 400, 800, 1600)
 CELLS = len(KINDS) * (len(LENGTHS) + 1)
-READABLE = "status = 'scored' AND NOT erased"
 
 _SEQS_AT_ONCE = 50_000
 _MILLION = 1_000_000

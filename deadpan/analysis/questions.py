@@ -19,6 +19,7 @@ from deadpan.analysis.samples import Sample
 from deadpan.analysis.scope import Scope, as_names, check_grouping
 from deadpan.analysis.subjects import Subjects
 from deadpan.errors import DeadpanError
+from deadpan.paths import as_paths
 from deadpan.store import Store
 from deadpan.store.existing import database_at, open_existing
 
@@ -137,7 +138,7 @@ def labelled(
     database: Place, files: Place | Iterable[Place], number: int | None
 ) -> Iterator[tuple[Store, Sample, dict[samples.Labeller, samples.Labels]]]:
     """A sample with all its labels. The files' are stored only if the block succeeds."""
-    paths = [Path(each) for each in ([files] if isinstance(files, Path | str) else files)]
+    paths = as_paths(files)
     with for_writing(database) if paths else for_reading(database) as store:
         if not paths:
             drawn = samples.load(store, number)

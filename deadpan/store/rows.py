@@ -18,6 +18,8 @@ COLUMNS = f"""id, source, thread_id, community, author, created_at, status, text
     {JUDGEMENT}, edited_at, tracks, url, columns"""
 #: Matches the values of one `as_json` parameter, however many they are.
 AMONG = "IN (SELECT value FROM json_each(?))"
+#: The posts that have a score, and still have their text.
+READABLE = "status = 'scored' AND NOT erased"
 #: Whether a second reader has graded the row. The index `verdicts_graded` is spelt the same.
 GRADED = f"""instr(members, '"{READER}":') > 0"""
 

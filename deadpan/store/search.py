@@ -12,7 +12,7 @@ from sqlite3 import Connection
 
 import msgspec
 
-from deadpan.store.rows import AMONG, as_json
+from deadpan.store.rows import AMONG, READABLE, as_json
 from deadpan.tracks.query import Query, Term, spell
 from deadpan.tracks.words import fold, tokens_of
 
@@ -23,7 +23,6 @@ TABLES = (
     begun INTEGER PRIMARY KEY          -- 1 for those that the merge in hand will overwrite
 )""",
 )
-_SEARCHABLE = "status = 'scored' AND NOT erased"
 _ROWS_AT_ONCE = 2000
 _PAGES_AT_ONCE = 200
 _DIGESTS = 1 << 18
@@ -91,7 +90,7 @@ def _texts(connection: Connection, which: str, parameter: object) -> list[tuple[
     # As one value, here and in `_write`: sqlite3 lets go of the GIL at each row.
     (found,) = connection.execute(
         f"""SELECT json_group_array(json_array(seq, text))
-        FROM (SELECT seq, text FROM verdicts NOT INDEXED WHERE {_SEARCHABLE} AND {which})""",
+        FROM (SELECT seq, text FROM verdicts NOT INDEXED WHERE {READABLE} AND {which})""",
         (parameter,),
     ).fetchone()
     return _decode(found)

@@ -19,7 +19,7 @@ from deadpan.store import adding, mentions, rows, search, tidying
 from deadpan.store.connection import explained, writing
 from deadpan.store.erasure import Copy, Erasure, other_ids, reject_name, remembered
 from deadpan.store.labels import Labels
-from deadpan.store.rows import AMONG, COLUMNS, as_json, as_text, first_column
+from deadpan.store.rows import AMONG, COLUMNS, READABLE, as_json, as_text, first_column
 from deadpan.store.schema import VERDICTS
 
 #: Rows that `prune` deletes in one transaction, so that other writers get their turn.
@@ -179,7 +179,7 @@ class Store:
         """Scored, unerased posts stored after `position`, each with its own. Start from 0."""
         found = self.query(
             f"SELECT {COLUMNS}, seq FROM verdicts NOT INDEXED"
-            " WHERE seq > ? AND status = 'scored' AND NOT erased ORDER BY seq LIMIT ?",
+            f" WHERE seq > ? AND {READABLE} ORDER BY seq LIMIT ?",
             (position, limit),
         )
         return [(row[-1], rows.from_row(row)) for row in found]

@@ -1,4 +1,4 @@
-"""Reads a request's JSON."""
+"""The bodies that several routes share: JSON coming in, and HTML going out."""
 
 from typing import TypeVar
 
@@ -21,3 +21,9 @@ async def json_body(request: web.Request, shape: type[T]) -> T:
         raise DeadpanError(f"Cannot read the request: {error}.") from error
     except web.RequestPayloadError as error:
         raise DeadpanError("Cannot unpack the request's body.") from error
+
+
+def html_page(page: str, status: int = 200) -> web.Response:
+    return web.Response(
+        body=page.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
+    )

@@ -6,6 +6,7 @@ from itertools import islice
 
 from deadpan.errors import DeadpanError
 from deadpan.store import search
+from deadpan.store.rows import READABLE
 from deadpan.tracks.parsing import parse
 from deadpan.tracks.query import Group, Query, Subject, Term
 from deadpan.tracks.words import fold, words_of
@@ -15,7 +16,6 @@ from deadpan.web.selection import FACETS, POST_FACETS, TAG_FACETS
 #: A post's time and its position in the database, which is the order of the list.
 Place = tuple[int, int]
 
-_READABLE = "status = 'scored' AND NOT erased"
 _SIGNS = {"negative": "<", "neutral": "=", "positive": ">"}
 #: So many candidates of a search are sorted. More are met sooner by going back in time.
 _FEW = 10_000
@@ -66,7 +66,7 @@ class Listing(Asking):
         """The index gives candidates, and their texts say which of them match."""
         match = search.expression(query)
         candidates = "SELECT rowid FROM search WHERE search MATCH :match"
-        posts = f"verdicts AS t INDEXED BY verdicts_by_time WHERE {_READABLE}"
+        posts = f"verdicts AS t INDEXED BY verdicts_by_time WHERE {READABLE}"
         narrowed = ""
         if match is not None:
             counting = f"SELECT count(*) FROM ({candidates} LIMIT {_FEW})"
@@ -139,12 +139,12 @@ class Listing(Asking):
             return [tags + narrowed.get(show, "")]
         if show == "all" and selection.track:
             posts = "tracked AS t CROSS JOIN verdicts USING (at, seq)"
-            return [f"{posts} {where} AND t.track = :track AND {_READABLE}"]
+            return [f"{posts} {where} AND t.track = :track AND {READABLE}"]
         if show == "all":
             only_one = len(selection.values("community")) == 1
             index = "verdicts_by_community" if only_one else "verdicts_by_time"
             where += " AND community = :community" if only_one else ""
-            return [f"verdicts AS t INDEXED BY {index} {where} AND {_READABLE}"]
+            return [f"verdicts AS t INDEXED BY {index} {where} AND {READABLE}"]
         sarcasm = f"verdicts AS t INDEXED BY verdicts_flagged {where} AND flagged = 1"
         sets = {
             "sarcasm": f"{sarcasm} AND NOT erased",

@@ -11,8 +11,9 @@ import msgspec
 import numpy as np
 
 from deadpan.analysis import mix
-from deadpan.analysis.posts import KIND, KINDS, READABLE, Coded, Column
+from deadpan.analysis.posts import KIND, KINDS, Coded, Column
 from deadpan.store import Store
+from deadpan.store.rows import READABLE
 from deadpan.web.asking import DURING, Asking
 from deadpan.web.periods import Window
 from deadpan.web.selection import FACETS, POST_FACETS, Selection

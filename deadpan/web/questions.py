@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import msgspec
 from aiohttp import web
 
-from deadpan.web.bodies import json_body
+from deadpan.web.bodies import html_page, json_body
 from deadpan.web.pages import Pages
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class Questions:
 
     async def _page(self, request: web.Request) -> web.Response:
         question = request.match_info["question"]
-        return _html(await self._ask(self._slow, lambda a: a.page(question, request.query)))
+        return html_page(await self._ask(self._slow, lambda a: a.page(question, request.query)))
 
     async def _download(self, request: web.Request) -> web.Response:
         question, ending = request.match_info["question"], request.match_info["ending"]
@@ -78,7 +78,7 @@ class Questions:
         )
 
     async def _labelling(self, request: web.Request) -> web.Response:
-        return _html(await self._ask(self._quick, lambda a: a.labelling(request.query)))
+        return html_page(await self._ask(self._quick, lambda a: a.labelling(request.query)))
 
     async def _label(self, request: web.Request) -> web.Response:
         label = msgspec.structs.astuple(await json_body(request, _Label))
@@ -93,12 +93,6 @@ class Questions:
             return work(Answers(self._pages))
 
         return await asyncio.get_running_loop().run_in_executor(threads, loaded)
-
-
-def _html(page: str) -> web.Response:
-    return web.Response(
-        body=page.encode(errors="replace"), content_type="text/html", charset="utf-8"
-    )
 
 
 def _file(body: bytes, name: str, ending: str) -> web.Response:

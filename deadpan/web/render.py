@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from deadpan.analysis.tables import counted
 from deadpan.models.rates import Estimate
 from deadpan.records import SENTIMENTS, Xphemism, sentiment_of
 from deadpan.web import charts, periods, selection
@@ -38,10 +39,6 @@ def _estimated(estimate: Estimate) -> str:
     )
 
 
-def _counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def _dated(created_at: str) -> str:
     return charts.spell_moment(int(datetime.fromisoformat(created_at).timestamp()))
 
@@ -64,7 +61,7 @@ def _environment() -> Environment:
         percent=_percent,
         estimated=_estimated,
         number="{:,}".format,
-        counted=_counted,
+        counted=counted,
         dated=_dated,
         explained=_explained,
         length_of_time=periods.spell_length,

@@ -15,7 +15,7 @@ from prometheus_client.exposition import choose_encoder
 from deadpan.errors import DeadpanError, Unconfirmed
 from deadpan.store import StoreUnavailable
 from deadpan.web import api, questions
-from deadpan.web.bodies import json_body
+from deadpan.web.bodies import html_page, json_body
 from deadpan.web.guard import HEADERS, Guard
 from deadpan.web.pages import Pages
 from deadpan.web.render import asset, render
@@ -112,7 +112,7 @@ class Routes:
             if not is_page:
                 advice = "Send the token as Authorization: Bearer."
                 raise web.HTTPUnauthorized(text=advice, headers=challenge)
-            response = _html(render("sign-in.html", to=request.path_qs, wrong=False), 401)
+            response = html_page(render("sign-in.html", to=request.path_qs, wrong=False), 401)
             response.headers.update(challenge)
             return response
         try:
@@ -125,19 +125,19 @@ class Routes:
             if not is_page:
                 return web.Response(status=status, text=str(error))
             title = "One moment" if passing else "Cannot show that"
-            return _html(self._pages.message(title, str(error), retry=passing), status)
+            return html_page(self._pages.message(title, str(error), retry=passing), status)
 
     async def _home(self, request: web.Request) -> web.Response:
         selection = Selection.parse(request.query)
-        return _html(await self._in_thread(lambda: self._pages.home(selection, self._health())))
+        return html_page(await self._in_thread(lambda: self._pages.home(selection, self._health())))
 
     async def _standing(self, request: web.Request) -> web.Response:
         selection = Selection.parse(request.query)
         positions = list(map(int, re.findall(r"[0-9]{1,18}", request.query.get("posts", ""))))
-        return _html(await self._in_thread(lambda: self._pages.standing(selection, positions)))
+        return html_page(await self._in_thread(lambda: self._pages.standing(selection, positions)))
 
     async def _tracks(self, _request: web.Request) -> web.Response:
-        return _html(self._pages.tracks())
+        return html_page(self._pages.tracks())
 
     async def _change_track(self, request: web.Request) -> web.Response:
         change = await json_body(request, _TrackChange)
@@ -150,11 +150,11 @@ class Routes:
         return _redirect("/" + dated.link())
 
     async def _queue(self, request: web.Request) -> web.Response:
-        return _html(await self._in_thread(lambda: self._pages.queue(request.query)))
+        return html_page(await self._in_thread(lambda: self._pages.queue(request.query)))
 
     async def _examples(self, request: web.Request) -> web.Response:
         cards = request.query.get("cards", "").split(",")
-        return _html(await self._in_thread(lambda: self._pages.examples(cards)))
+        return html_page(await self._in_thread(lambda: self._pages.examples(cards)))
 
     async def _decide(self, request: web.Request) -> web.Response:
         decision = await json_body(request, Decision)
@@ -179,7 +179,7 @@ class Routes:
     async def _ask_for_token(self, request: web.Request) -> web.Response:
         if self._guard.admits(request):
             return _redirect("/")
-        return _html(render("sign-in.html", to="/", wrong=False))
+        return html_page(render("sign-in.html", to="/", wrong=False))
 
     async def _sign_out(self, _request: web.Request) -> web.Response:
         response = _redirect("/sign-in")
@@ -194,7 +194,7 @@ class Routes:
         path, _, query = str(form.get("to", "")).partition("?")
         to = f"{path}?{query}".rstrip("?") if path in _PAGES and query.isprintable() else "/"
         if not self._guard.is_token(str(form.get("token", ""))):
-            return _html(render("sign-in.html", to=to, wrong=True), 401)
+            return html_page(render("sign-in.html", to=to, wrong=True), 401)
         response = _redirect(to)
         self._guard.sign_in(request, response)
         return response
@@ -223,12 +223,6 @@ async def _static(request: web.Request) -> web.Response:
 
 async def _add_headers(_request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(HEADERS)
-
-
-def _html(page: str, status: int = 200) -> web.Response:
-    return web.Response(
-        body=page.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8"
-    )
 
 
 def _redirect(to: str) -> web.Response:

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any, Self, get_args
 from urllib.parse import urlencode
 
+from deadpan.analysis.scope import as_names
 from deadpan.errors import DeadpanError
 from deadpan.records import SENTIMENTS, Kind, format_time
 
@@ -99,10 +100,7 @@ class Selection:
 
     def among(self, **facets: Iterable[str]) -> Self:
         """Narrow to the posts that have, for each of these facets, any of its values."""
-        given = {
-            name: list(dict.fromkeys(filter(None, map(str.strip, values))))
-            for name, values in facets.items()
-        }
+        given = {name: as_names(values) for name, values in facets.items()}
         firsts: dict[str, Any] = {name: values[0] for name, values in given.items() if values}
         kept = [pair for pair in self.further if pair[0] not in firsts]
         further = [(name, value) for name, values in given.items() for value in values[1:]]
