@@ -103,11 +103,8 @@ class Answers:
                 given = {Labeller(name.strip(), "page"): {item: sarcastic}}
                 samples.add_labels(store, number, given)
                 # A sample describes one database and goes with it. A mark outlives both.
-                after, passage = (
-                    _majority(store, post),
-                    samples.passages(store, post.items).get(item),
-                )
-                if passage and after != before:
+                passage = samples.passages(store, post.items).get(item)
+                if passage and (after := _majority(store, post)) != before:
                     feedback.mark(store, (passage.verdict.source, passage.verdict.id), after)
 
 

@@ -47,9 +47,8 @@ class Feed(Listing):
     def __init__(self, store: Store, selection: Selection, cursor: Cursor, limit: int) -> None:
         #: A range moves on, and leaves behind posts that the caller still holds.
         self._earliest_held = start = EARLIEST if selection.start is None else selection.start
-        if (
-            length := RANGES[selection.range or "all"]
-        ) and selection.start is selection.end is None:
+        length = RANGES[selection.range or "all"]
+        if length and selection.start is None and selection.end is None:
             start = int(time.time()) - length
         end = LATEST + 1 if selection.end is None else selection.end
         super().__init__(store, selection, Window(start, end, 1))

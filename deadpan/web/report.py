@@ -38,9 +38,8 @@ def report(database: Path, selection: Selection, title: str | None = None) -> st
                 if whole
                 else f"No post in {database} matches. Loosen the filters."
             )
-        scope = scope_of(selection, window).as_stored(
-            store
-        )  # Refuses a mistyped name among several.
+        # This refuses a mistyped name among several.
+        scope = scope_of(selection, window).as_stored(store)
         listing = Listing(store, selection, window)
         surest = listing.examples("sarcasm", "score DESC, seq", _EXAMPLES)
         typical = listing.examples("sarcasm", _SHUFFLED, 2 * _EXAMPLES)
