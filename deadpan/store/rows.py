@@ -20,6 +20,8 @@ COLUMNS = f"""id, source, thread_id, community, author, created_at, status, text
 AMONG = "IN (SELECT value FROM json_each(?))"
 #: The posts that have a score, and still have their text.
 READABLE = "status = 'scored' AND NOT erased"
+#: Those that have a score, and have lost their text. The index `verdicts_erased` is spelt the same.
+ERASED = "status = 'scored' AND erased"
 #: Whether a second reader has graded the row. The index `verdicts_graded` is spelt the same.
 GRADED = f"""instr(members, '"{READER}":') > 0"""
 

@@ -13,7 +13,7 @@ from deadpan.links import url_of
 from deadpan.records import ANY_SOURCE
 from deadpan.store import format_1, mentions, revisions, samples, search
 from deadpan.store.connection import Layout, create_format_1
-from deadpan.store.rows import GRADED, as_json, first_column
+from deadpan.store.rows import ERASED, GRADED, as_json, first_column
 
 #: The lengths, in seconds, of the periods that `counts` totals. Each divides the next.
 WIDTHS = (5, 300, 86_400)
@@ -290,6 +290,14 @@ def index_tracks_and_threads(db: Database) -> None:
         WHERE flagged = 1""",
     ):
         db.execute(statement)
+
+
+@migrations()
+def index_erased_posts(db: Database) -> None:
+    """They stay in `counts`, but the page takes them out of its rates of phrases."""
+    db.execute(
+        f"CREATE INDEX verdicts_erased ON verdicts (at, source, community, tracks) WHERE {ERASED}"
+    )
 
 
 def _define_functions(db: Database) -> None:

@@ -27,7 +27,7 @@ _MIN_COMMUNITY = 20
 
 
 class Point(NamedTuple):
-    """One period of the charts. The kinds are per 1,000 scored posts, tagged or not."""
+    """One period of the charts. The kinds are per 1,000 posts of `base`."""
 
     start: int
     end: int
@@ -39,7 +39,7 @@ class Point(NamedTuple):
     #: Of `scored`.
     negative: int
     positive: int
-    #: The scored posts, tagged or not.
+    #: The scored posts that have not been erased, tagged or not.
     base: int
 
 
@@ -74,6 +74,8 @@ class Overview:
     window: Window
     total: Tally
     everything: Tally
+    #: As in `Point`.
+    base: int
     sarcasm: Estimate | None
     calibrations: dict[str, Calibration]
     #: If False, every `sarcasm` is the flagged share: the error rates are unknown, or `unfit`.
@@ -111,7 +113,8 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
         return [add(periods[n : n + size]) for n in range(0, len(periods), size)]
 
     scored = [tally.scored for tally in traffic]
-    bases = merged(scored, sum)
+    readable = queries.readable(scored)
+    bases = merged(readable, sum)
     makeup = queries.makeup(scored)
 
     def per_thousand(uses: Sequence[int]) -> list[float | None]:
@@ -143,10 +146,10 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
     ]
 
     earlier, (split, _) = min(
-        zip(accumulate(scored, initial=0), window.periods, strict=False),
-        key=lambda cut: abs(cut[0] - _EARLIER_SHARE * everything.scored),
+        zip(accumulate(readable, initial=0), window.periods, strict=False),
+        key=lambda cut: abs(cut[0] - _EARLIER_SHARE * sum(bases)),
     )
-    later = everything.scored - earlier
+    later = sum(bases) - earlier
     phrases = queries.phrases(split)
     spread, mix = rising(queries, phrases, split, (earlier, later), 3 * rows)
     risers = [
@@ -172,6 +175,7 @@ def overview(queries: Queries, selection: Selection, window: Window, rows: int) 
         window,
         total,
         everything,
+        sum(bases),
         sarcasm,
         queries.calibrations,
         usable,

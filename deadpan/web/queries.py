@@ -15,7 +15,7 @@ from deadpan.analysis.phrase_counts import PhraseCounter
 from deadpan.models.rates import Calibration
 from deadpan.records import Gap
 from deadpan.store import Store
-from deadpan.store.rows import GRADED, as_json
+from deadpan.store.rows import ERASED, GRADED, as_json
 from deadpan.web.asking import DURING, Asking, fetch
 from deadpan.web.labelled import FromLabels, Sampled
 from deadpan.web.makeup import Makeup
@@ -165,6 +165,15 @@ class Queries(Asking):
                 tally.scored_by[model] = posts
                 tally.positives_by.update((model, source) for source in positives)
         return tallies
+
+    def readable(self, scored: Sequence[int]) -> list[int]:
+        """Each period's scored posts, less the erased ones, which can have no tags."""
+        erased = self._per_period(
+            f"""SELECT count(*) FROM verdicts AS t INDEXED BY verdicts_erased
+            WHERE {ERASED} AND {_IN_PERIOD} {self._matching(POST_FACETS)}""",
+            self._periods,
+        )
+        return [posts - gone for posts, gone in zip(scored, erased, strict=True)]
 
     def kinds(self) -> list[list[int]]:
         """Each period's [euphemisms, dysphemisms]."""

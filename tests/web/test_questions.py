@@ -6,6 +6,7 @@ import pytest
 
 import deadpan
 from deadpan.analysis import samples
+from deadpan.records import Notice
 from deadpan.store import Store
 from deadpan.store.labels import copy_path
 from deadpan.web.overview import overview
@@ -14,7 +15,7 @@ from deadpan.web.queries import Queries
 from deadpan.web.report import report
 from deadpan.web.selection import Selection
 from tests.analysis.streams import DAY, post, saved, stream, truthfully
-from tests.store.samples import NOON
+from tests.store.samples import NOON, tag
 from tests.web.client import ask
 
 
@@ -30,6 +31,19 @@ def test_the_charts_intervals_allow_for_threads(store, clumped, width):
     for estimate in (found.sarcasm, found.points[0].sarcasm, found.communities[0].sarcasm):
         assert estimate.high - estimate.low == pytest.approx(width, rel=0.1)
     assert found.changes == []
+
+
+def test_erased_posts_are_not_among_the_thousand(store, start):
+    text = "They let go of him."
+    tags = [tag(text, "let go")]
+    store.add(post(n, n, text, tags=tags if n < 10 else ()) for n in range(40))
+    store.add([post(40, 40, at=NOON + DAY, community="buses")])
+    store.erase([Notice("delete", "reddit", str(n)) for n in range(20, 41)])
+    found, url = figures(store), start()
+    assert [(p.scored, p.euphemisms) for p in found.points if p.scored] == [(40, 500), (1, None)]
+    for query in ("", "&community=office", "&topic=firing"):
+        assert "500.0 per 1,000 posts" in ask(f"{url}/?range=all{query}").text
+    assert "0 of 1 flagged" in ask(f"{url}/?range=all&community=buses").text
 
 
 def test_the_page_says_when_the_mix_has_changed(store, start):
