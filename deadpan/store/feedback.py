@@ -9,8 +9,11 @@ from deadpan.store.erasure import other_ids
 from deadpan.store.labels import Label
 from deadpan.store.verdicts import Store
 
+#: The key by which an exported label says that it is a stratified sample's.
+SAMPLED = "stratified_sample"
 
-def mark(store: Store, key: PostKey, sarcastic: bool | None) -> bool:
+
+def mark(store: Store, key: PostKey, sarcastic: bool | None, *, sampled: bool = False) -> bool:
     """Label a post, or with None take its label back. False if there is no text to label."""
     with store.transaction():
         if sarcastic is None:
@@ -35,6 +38,7 @@ def mark(store: Store, key: PostKey, sarcastic: bool | None) -> bool:
                 verdict.text,
                 [_names(store, each) for each in (*prior, key)],
                 verdict.edited_at,
+                sampled,
             )
         )
         return True
@@ -60,6 +64,7 @@ def export(store: Store) -> Iterator[dict[str, Any]]:
             "context": readable,
             "label": "SARCASM" if label.sarcastic else "NOT_SARCASM",
             "source": label.source,
+            **({SAMPLED: True} if label.sampled else {}),
         }
 
 

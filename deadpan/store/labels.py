@@ -20,7 +20,7 @@ from deadpan.store.rows import AMONG, as_json
 
 _migrations = Migrations("labels")
 _LABELS = Layout("file of labels", int.from_bytes(b"DPlb"), _migrations)
-_INSERT = "INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_INSERT = "INSERT OR REPLACE INTO feedback VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 @_migrations()
@@ -29,6 +29,11 @@ def create_table(db: Database) -> None:
         "CREATE TABLE feedback (id, sarcastic, marked_at, source, context_ids, context, text,"
         " names, edited_at, PRIMARY KEY (id, source))"
     )
+
+
+@_migrations()
+def note_sampled_labels(db: Database) -> None:
+    db.execute("ALTER TABLE feedback ADD COLUMN sampled DEFAULT 0")
 
 
 class Label(NamedTuple):
@@ -44,6 +49,8 @@ class Label(NamedTuple):
     #: For each turn of the context, and then for the post: the names that erase it, its own first.
     names: list[list[str]]
     edited_at: str | None
+    #: Whether it was given to a post of a stratified sample.
+    sampled: bool
 
 
 def copy_path(database: Path) -> Path:
@@ -149,11 +156,21 @@ def _rewrite(connection: sqlite3.Connection, labels: list[Label]) -> None:
 
 def _read(connection: sqlite3.Connection) -> list[Label]:
     decode = msgspec.json.decode
+    rows = connection.execute("SELECT * FROM feedback ORDER BY marked_at, id, source")
     return [
-        Label(post_id, bool(yes), at, source, decode(ids), decode(texts), text, decode(names), edit)
-        for post_id, yes, at, source, ids, texts, text, names, edit in connection.execute(
-            "SELECT * FROM feedback ORDER BY marked_at, id, source"
+        Label(
+            post_id,
+            bool(yes),
+            at,
+            source,
+            decode(ids),
+            decode(texts),
+            text,
+            decode(names),
+            edit,
+            bool(sampled),
         )
+        for post_id, yes, at, source, ids, texts, text, names, edit, sampled in rows
     ]
 
 

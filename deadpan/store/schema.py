@@ -300,6 +300,14 @@ def index_erased_posts(db: Database) -> None:
     )
 
 
+@migrations()
+def note_sampled_labels(db: Database) -> None:
+    db.execute(
+        """ALTER TABLE feedback ADD COLUMN
+    sampled /* given to a post of a stratified sample */ INTEGER NOT NULL DEFAULT 0"""
+    )
+
+
 def _define_functions(db: Database) -> None:
     ids = db.execute("SELECT id FROM old_erasures UNION SELECT id FROM old_verdicts WHERE erased")
     erased = set(filter(reveals_author, first_column(ids)))

@@ -105,7 +105,8 @@ class Answers:
                 # A sample describes one database and goes with it. A mark outlives both.
                 passage = samples.passages(store, post.items).get(item)
                 if passage and (after := _majority(store, post)) != before:
-                    feedback.mark(store, (passage.verdict.source, passage.verdict.id), after)
+                    key = passage.verdict.source, passage.verdict.id
+                    feedback.mark(store, key, after, sampled=True)
 
 
 def for_report(store: Store, scope: Scope, scored: int, sample: int | None) -> dict[str, Answer]:

@@ -9,12 +9,13 @@ from deadpan.analysis import samples
 from deadpan.records import Notice
 from deadpan.store import Store
 from deadpan.store.labels import copy_path
+from deadpan.streams.sources.labelled import read_labelled
 from deadpan.web.overview import overview
 from deadpan.web.periods import Window
 from deadpan.web.queries import Queries
 from deadpan.web.report import report
 from deadpan.web.selection import Selection
-from tests.analysis.streams import DAY, post, saved, stream, truthfully
+from tests.analysis.streams import DAY, post, run, saved, stream, truthfully
 from tests.store.samples import NOON, tag
 from tests.web.client import ask
 
@@ -94,6 +95,20 @@ def test_a_label_given_on_the_sample_screen_outlives_the_database(store, start, 
     shutil.copy(copy_path(store.path), copy_path(tmp_path / "new.db"))
     with Store.open(tmp_path / "new.db") as new:
         assert [(each.id, each.sarcastic) for each in new.labels.all()] == [(item.id, True)]
+
+
+def test_calibrate_refuses_a_samples_marks_without_their_weights(store, start, tmp_path):
+    store.add([*stream(60), post("other", 0, community="ferries")])
+    url, marks = start(), tmp_path / "feedback.jsonl"
+    item = deadpan.sample(store.path, 40, source="twitter").items[0].item
+    ask(f"{url}/feedback", {"id": "other", "sarcastic": False})
+    ask(f"{url}/label", {"sample": 1, "item": item, "name": "Ana", "sarcastic": True})
+    shutil.copy(copy_path(store.path), copy_path(tmp_path / "new.db"))
+    Store.open(tmp_path / "new.db").close()
+    marks.write_text(ask(f"{start(database=tmp_path / 'new.db')}/feedback.jsonl").text)
+    assert ["stratified" in line for line in marks.read_text().splitlines()] == [False, True]
+    assert "calibrate DATABASE" in run("calibrate", marks, "--model", "fast", status=1).stderr
+    assert sorted(label for _, label in read_labelled([marks])) == [False, True]
 
 
 def test_a_sampled_posts_mark_follows_its_labellers(store, start):
