@@ -18,6 +18,8 @@ FACETS = ("community", "source", "track")
 CALENDAR = ("day", "week", "month", "year")
 GROUPINGS = (*FACETS, *CALENDAR)
 DAY = 86_400
+#: The times that can be spelt: the years 1 to 9999.
+EARLIEST, LATEST = -62_135_596_800, 253_402_300_799
 
 Moment = float | str | date | None
 _NAMES = {
@@ -155,9 +157,14 @@ def period_name(unit: str, at: float) -> str:
     return day.isoformat()[: {"year": 4, "month": 7}.get(unit, 10)]
 
 
+def spell_time(seconds: float) -> str:
+    """As verdicts spell a time, but held within the years that can be spelt."""
+    return format_time(min(max(seconds, EARLIEST), LATEST))
+
+
 def spell(seconds: float) -> str:
     """A day, with its time unless that is midnight."""
-    return format_time(seconds).removesuffix("T00:00:00Z")
+    return spell_time(seconds).removesuffix("T00:00:00Z")
 
 
 def span_of(moment: float | str | date) -> tuple[float, float]:

@@ -4,10 +4,10 @@ from typing import Annotated, Self
 
 from msgspec import Meta, Struct
 
+from deadpan.analysis.scope import spell_time
 from deadpan.models.rates import Estimate
 from deadpan.records import Gap, Verdict
 from deadpan.web.overview import Overview, Point, Slice
-from deadpan.web.selection import spell_time
 
 MOST_POSTS = 1000
 MOST_CHARACTERS = 40_000

@@ -7,10 +7,10 @@ from itertools import groupby
 from statistics import median
 from typing import NamedTuple
 
+from deadpan.analysis.scope import spell_time
 from deadpan.records import Gap
 from deadpan.web.overview import Point
 from deadpan.web.periods import DAY, HOUR, MINUTE, WEEK, Window
-from deadpan.web.selection import spell_time
 
 _TICKS = 5
 _THINNEST = 0.5

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from itertools import accumulate
 
+from deadpan.analysis.scope import LATEST
 from deadpan.store import Store
 from deadpan.store.rows import as_json
 from deadpan.store.schema import WIDTHS
@@ -11,7 +12,7 @@ from deadpan.web.asking import fetch
 from deadpan.web.names import as_stored
 from deadpan.web.periods import DAY, Window
 from deadpan.web.queries import totals_of
-from deadpan.web.selection import LATEST, RANGES, Selection
+from deadpan.web.selection import RANGES, Selection
 
 #: Days at either end are strays if they hold less than this share of the posts, and stand further
 #: from the rest than the rest is long. One post dated 1970 should not flatten every chart.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Self
 import msgspec
 from msgspec.structs import replace
 
+from deadpan.analysis.scope import EARLIEST, LATEST
 from deadpan.errors import DeadpanError
 from deadpan.identity import blanked
 from deadpan.records import UNTRACKED, Verdict
@@ -16,7 +17,7 @@ from deadpan.tracks.words import fold
 from deadpan.web.asking import DURING
 from deadpan.web.listing import Listing, search_query
 from deadpan.web.periods import Window
-from deadpan.web.selection import EARLIEST, LATEST, POST_FACETS, RANGES, Selection
+from deadpan.web.selection import POST_FACETS, RANGES, Selection
 
 #: One call looks at no more verdicts than this, however few of them its filters admit.
 _MOST_ROWS = 2_000_000

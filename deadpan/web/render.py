@@ -7,6 +7,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from deadpan.analysis.scope import spell_time
 from deadpan.analysis.tables import counted
 from deadpan.models.rates import Estimate
 from deadpan.records import SENTIMENTS, Xphemism, sentiment_of
@@ -67,7 +68,7 @@ def _environment() -> Environment:
         length_of_time=periods.spell_length,
         moment=charts.spell_moment,
         sentiment=sentiment_of,
-        iso=selection.spell_time,
+        iso=spell_time,
         sparkline=charts.sparkline,
     )
     environment.globals.update(

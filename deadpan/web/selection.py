@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from typing import Any, Self, get_args
 from urllib.parse import urlencode
 
-from deadpan.analysis.scope import as_names
+from deadpan.analysis.scope import LATEST, as_names, spell_time
 from deadpan.errors import DeadpanError
-from deadpan.records import SENTIMENTS, Kind, format_time
+from deadpan.records import SENTIMENTS, Kind
 
 #: Each range's length in seconds.
 RANGES = {"15m": 900, "1h": 3600, "24h": 86_400, "7d": 604_800, "30d": 2_592_000, "all": None}
@@ -25,8 +25,6 @@ FACETS = (*POST_FACETS, *TAG_FACETS)
 #: These choose among the posts that are listed, and leave the figures as they are.
 LIST_FILTERS = ("show", "sentiment", "q")
 MOST_SEARCHED = 500
-#: The times that can be spelt: the years 1 to 9999.
-EARLIEST, LATEST = -62_135_596_800, 253_402_300_799
 #: Grafana's words for every value, and the metrics' for whatever has no label of its own.
 _NO_ONE_NAME = (".*", "All", "$__all", "other")
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
@@ -163,8 +161,3 @@ def parse_time(text: str) -> int:
             f"Cannot read the time {text[:40]!r}. Write it like 2023-11-14 or 2023-11-14T22:13Z."
         ) from None
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
-
-
-def spell_time(seconds: int) -> str:
-    """What `parse_time` reads back."""
-    return format_time(min(max(seconds, EARLIEST), LATEST))

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from deadpan.analysis.scope import EARLIEST, LATEST
 from deadpan.models.rates import Calibration
 from deadpan.models.stream_rates import Errors, Estimate, StreamRates
 from deadpan.records import SENTIMENTS, Polarity, Xphemism, sentiment_of
@@ -21,7 +22,7 @@ from deadpan.web.periods import DAY, Window, pieces
 from deadpan.web.posts import highlight, shown
 from deadpan.web.queries import Queries
 from deadpan.web.render import _environment
-from deadpan.web.selection import EARLIEST, LATEST, SHOWS, Selection
+from deadpan.web.selection import SHOWS, Selection
 from tests.store.samples import NOON, tag, verdict
 
 CALIBRATION = Calibration(0.8, 0.5, 0.05, 400, 400)

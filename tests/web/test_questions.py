@@ -86,6 +86,18 @@ def test_each_question_has_a_page_and_downloads(store, start):
     assert ask(f"{start(token='t' * 16)}/sample.csv").status == 401
 
 
+@pytest.mark.parametrize(
+    "asked",
+    ["until=0001-01-01T00:00", "since=9999-12-31T23:00-05:00", "until=0001-01-01T00:00%2B05"],
+)
+def test_a_period_at_the_end_of_time_has_no_posts(store, start, asked):
+    store.add(stream(60))
+    url = start()
+    for question in ("subjects", "compare", "phrases"):
+        assert ask(f"{url}/{question}?{asked}").status == 200
+        assert ask(f"{url}/{question}.json?{asked}").status == 400
+
+
 def test_a_label_given_on_the_sample_screen_outlives_the_database(store, start, tmp_path):
     store.add(stream(60))
     deadpan.sample(store.path, 40, output=tmp_path / "s.csv")
