@@ -13,6 +13,7 @@ from deadpan.analysis.posts import CELLS, Column, Posts, Tags
 from deadpan.analysis.scope import CALENDAR, Scope, check_grouping, stored_names
 from deadpan.analysis.tables import counted
 from deadpan.errors import DeadpanError
+from deadpan.tracks.query import community_key
 
 FEWEST_POSTS, FEWEST_THREADS = 30, 10
 MOST_GROUPS, USUAL_GROUPS = 24, 6
@@ -83,10 +84,10 @@ def choose_groups(
 
 def _likeliest_grouping(posts: Posts, names: Sequence[str]) -> str:
     if names:
-        plain = {name.casefold().removeprefix("r/") for name in names}
+        plain = set(map(community_key, names))
         # A week is named for its Monday, but a date alone means that day.
         known = {
-            by: len(plain.intersection(map(str.casefold, posts.groups(by))))
+            by: len(plain.intersection(map(community_key, posts.groups(by))))
             for by in ("track", "community", "source", "year", "month", "day")
         }
         return max(known, key=known.__getitem__) if any(known.values()) else "community"

@@ -13,6 +13,7 @@ from deadpan.records import format_time
 from deadpan.store import Store
 from deadpan.store.rows import as_json, first_column
 from deadpan.store.schema import WIDTHS
+from deadpan.tracks.query import community_key
 
 FACETS = ("community", "source", "track")
 CALENDAR = ("day", "week", "month", "year")
@@ -122,8 +123,8 @@ def stored_name(name: str, known: Sequence[str]) -> str | None:
     """Find a name among the `known` ones, whatever its case, and with or without `r/`."""
     if name in known:
         return name
-    folded, plain = _folded(known), name.casefold()
-    return folded.get(plain, folded.get(re.sub("^/?r/", "", plain)))
+    by_key = {community_key(each): each for each in known if each}
+    return _folded(known).get(name.casefold(), by_key.get(community_key(name)))
 
 
 def _folded(names: Iterable[str]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from deadpan.store import Store
+from deadpan.store.rows import READABLE
 from deadpan.store.schema import WIDTHS
 
 FINE, BIN, DAY = WIDTHS
@@ -130,7 +131,7 @@ class Activity:
         found = self._store.query(
             f"""SELECT v.seq, source, model_version, thread_id, author,
                 iif(created_at IS NULL, stored_at, NULL), {strength}, substr(text, 1, 40)
-            FROM {self._posts} AND status = 'scored' AND NOT erased AND {has}
+            FROM {self._posts} AND {READABLE} AND {has}
             ORDER BY {self._newest_first} LIMIT {limit}""",
             self._within(start, end) | {"phrase": measure.removeprefix(PHRASE)},
         )

@@ -69,6 +69,12 @@ def test_the_page_and_the_report_use_labels_for_the_posts_that_were_sampled(stor
     assert "Others came later" in page
 
 
+def test_a_community_is_named_with_or_without_r(store):
+    store.add(post(n, n, community=("r/Trains", "buses")[n % 2]) for n in range(80))
+    found = deadpan.compare(store.path, groups=["trains", "/r/Buses"])
+    assert [group.name for group in found.groups] == ["r/Trains", "buses"]
+
+
 def test_each_question_has_a_page_and_downloads(store, start):
     store.add(stream(1500))
     url = start()
