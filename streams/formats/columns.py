@@ -35,6 +35,10 @@ class Findings(NamedTuple):
     zero_is_none: bool = False
     #: A thread's id is that of its first post.
     threads_are_posts: bool = False
+    #: A time such as 2021 or 202103 is a year or a month, rather than seconds.
+    years_or_months: bool = False
+    #: A date such as 02.13.2024 has shown that dots do not mean the day first, as they usually do.
+    month_first: bool = False
 
 
 NO_FINDINGS = Findings()
@@ -115,6 +119,8 @@ class Columns:
     vague: bool = False
     zero_is_none: bool = False
     threads_are_posts: bool = False
+    years_or_months: bool = False
+    month_first: bool = False
 
     def used(self) -> set[str]:
         """The keys that have a role."""
@@ -215,6 +221,8 @@ def _find_columns(keys: tuple[str, ...], reading: Reading, findings: Findings) -
         vague=not reading.text_column and text in _VAGUE_TEXT,
         zero_is_none=findings.zero_is_none,
         threads_are_posts=findings.threads_are_posts or _are_comments_on_posts(found),
+        years_or_months=findings.years_or_months,
+        month_first=findings.month_first,
     )
 
 

@@ -22,7 +22,13 @@ from deadpan.streams.formats.fields import (
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.markup import without_markup
 from deadpan.streams.formats.row_links import Links, links_of, title_of
-from deadpan.streams.formats.times import from_serial_day, time_if_any, time_of, zone_of
+from deadpan.streams.formats.times import (
+    first_day_of,
+    from_serial_day,
+    time_if_any,
+    time_of,
+    zone_of,
+)
 
 _DELETED_LATER = re.compile(r"""was_deleted_later['"]: ?[Tt]rue""")
 
@@ -55,6 +61,7 @@ def _post(
     text = safe_text(reddit.submission_text(title, body)) if title else body
     zone = zone_of(str(cell(columns.zone))[:64]) if columns.zone else None
     zone = zone or columns.given_zone
+    date_order = date_order or ("month-first" if columns.month_first else None)
     created = time_of(_date_and_time(row, columns), date_order, zone)
     label = label_of(cell(columns.label))
     edited = _edited(cell(columns.edited), created, date_order, zone)
@@ -122,6 +129,7 @@ def _date_and_time(row: Record, columns: Columns) -> Any:
     cell: Any = row.get
     time, clock = cell(columns.time), cell(columns.clock)
     if columns.serial_days:
+        time = (columns.years_or_months and first_day_of(time)) or time
         time = from_serial_day(time)
     if isinstance(clock, str) and ":" in clock and isinstance(time, str):
         day = time.removesuffix(" 00:00:00")

@@ -14,11 +14,11 @@ from deadpan.streams.formats.columns import NO_FINDINGS, Columns, Findings, find
 from deadpan.streams.formats.feed import Feed
 from deadpan.streams.formats.fields import PRIVATE_AUDIENCES
 from deadpan.streams.formats.kept import with_columns
-from deadpan.streams.formats.limits import AMBIGUOUS_DATE, NOT_UTF8, UnreadableError
+from deadpan.streams.formats.limits import NOT_UTF8, UnreadableError
 from deadpan.streams.formats.rejects import reject_of
 from deadpan.streams.formats.row_links import links_of
 from deadpan.streams.formats.rows import decode_row
-from deadpan.streams.formats.times import evident_date_order
+from deadpan.streams.formats.times import evident_date_order, has_two_readings
 
 #: Stands for a carriage return that ends no line. pandas leaves those unquoted.
 _LONE_RETURN = "\udc0d"
@@ -160,13 +160,10 @@ class Table:
         return record
 
     def _decode(self, row: dict[str, str]) -> Post | Notice:
-        try:
-            return decode_row(row, self._columns, self._date_order)
-        except UnreadableError as error:
-            if str(error) != AMBIGUOUS_DATE or self.find_date_order is None:
-                raise
-        self._date_order, self.find_date_order = self.find_date_order(), None
-        return self._decode(row)
+        date = row.get(self._columns.time or "", "")
+        if self.find_date_order and not self._date_order and has_two_readings(date):
+            self._date_order, self.find_date_order = self.find_date_order(), None
+        return decode_row(row, self._columns, self._date_order)
 
     def _reject(self, error: ValueError) -> Reject | Notice:
         """Even a row that cannot be split is searched for its id, and for being private."""

@@ -25,6 +25,7 @@ _GROUPED_NUMBER = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(?:\1\d{3}){2,}(?:[
 _COMPACT_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)?")
 _TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
 _YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2(?:\d{4}|\d\d)\b")
+_YEAR_OR_MONTH = re.compile(r"(19[7-9]\d|20[0-3]\d)(0[1-9]|1[0-2])?(?:\.0)?")
 _SERIAL_DAY = re.compile(r"[345]\d{4}(?:[.,]\d+)?")
 _SERIAL_DAY_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _SIGNED_ZONE = re.compile(r"(?:UTC|GMT)(?=[+-]\d)")
@@ -99,6 +100,12 @@ def from_serial_day(cell: Any) -> Any:
     return cell
 
 
+def first_day_of(cell: Any) -> str | None:
+    """The date on which a year or a month begins, if that is written as `2021` or `202103`."""
+    found = _YEAR_OR_MONTH.fullmatch(str(cell).strip())
+    return f"{found[1]}-{found[2] or '01'}-01" if found else None
+
+
 @lru_cache(maxsize=256)
 def zone_of(name: str) -> tzinfo | None:
     """A zone such as `+0530`, `-8`, `EST` or `Asia/Shanghai`. None for any other text."""
@@ -119,6 +126,12 @@ def evident_date_order(cell: str) -> str | None:
     if found is None or max(int(found[1]), int(found[3])) <= 12:
         return None
     return "day-first" if int(found[1]) > 12 else "month-first"
+
+
+def has_two_readings(cell: str) -> bool:
+    """Whether a date's day and month could change places, as in 01/02/2024."""
+    found = _YEAR_LAST.search(cell)
+    return found is not None and int(found[1]) != int(found[3]) and not evident_date_order(cell)
 
 
 def checked_time(seconds: float) -> float:
@@ -150,9 +163,8 @@ def _loose_time(text: str, date_order: str | None, zone: tzinfo | None) -> datet
 
     day_first = False
     if found := _YEAR_LAST.search(text):
-        first, second = int(found[1]), int(found[3])
         day_first = date_order == "day-first" if date_order else found[2] == "."
-        if not date_order and not day_first and first != second and max(first, second) <= 12:
+        if not date_order and not day_first and has_two_readings(text):
             raise UnreadableError(AMBIGUOUS_DATE)
     # dateutil reads GMT+2 as POSIX does, two hours behind. People mean ahead.
     text = _SIGNED_ZONE.sub("", text)

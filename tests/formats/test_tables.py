@@ -7,6 +7,7 @@ import json
 import pytest
 
 from deadpan.errors import DeadpanError
+from deadpan.records import format_time
 from deadpan.settings.reading import Reading
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.label_file import read_label_file
@@ -155,6 +156,31 @@ def test_day_or_month_first(save):
     assert posts_in(save(ambiguous), reading=Reading(date_order="day-first"))[0].created == 86400
     assert posts_in(save(ambiguous + b"2,Hi,25/12/1970\n"))[0].created == 86400
     assert posts_in(save(ambiguous + b"2,Hi,12/25/1970\n"))[0].created == 31 * 86400
+
+
+@pytest.mark.parametrize("as_table", [False, True])
+@pytest.mark.parametrize(
+    ("cells", "day"),
+    [
+        ([2021, 2022], "2021-01-01"),
+        ([2021.0, None], "2021-01-01"),
+        ([202103, "2021-04-05"], "2021-03-01"),
+        ([2021, 2500], "1970-01-01"),
+        (["02.03.2024", "02.04.2024"], "2024-03-02"),
+        (["02.03.2024", "13.02.2024"], "2024-03-02"),
+        (["02.03.2024", "02.13.2024"], "2024-02-03"),
+    ],
+)
+def test_a_date_is_read_as_the_rest_of_its_column_shows(save, as_table, cells, day):
+    rows = [{"id": str(n), "text": "Hi", "date": cell} for n, cell in enumerate(cells)]
+    posts = posts_in(save(table(rows).encode()) if as_table else save(*rows))
+    assert [format_time(post.created)[:10] for post in posts if post.id == "0"] == [day]
+
+
+def test_dotted_dates_are_settled_by_a_late_row(save):
+    rows = [{"id": n, "text": "Hi", "date": "02.03.2024"} for n in range(1001)]
+    posts = posts_in(save(table([*rows, {"id": "z", "text": "Hi", "date": "02.13.2024"}]).encode()))
+    assert format_time(posts[0].created)[:10] == "2024-02-03"
 
 
 def test_another_encoding_is_named_and_can_be_given(save):

@@ -41,8 +41,11 @@ def _findings(sample: Sample, is_table: bool) -> Findings:
         parents.find_depth(sample)
     ids, above, threads = (sample.ids(sample.key(role)) for role in ("id", "parent", "thread"))
     unlinked = exported and not any(above) and sample.columns.context is None
+    times = sample.values(sample.key("time"))
     return Findings(
         tuple(sample.roles.items()),
         zero_is_none=exported and all(above) and "0" in above and "0" not in ids,
         threads_are_posts=unlinked and not set(filter(None, ids)).isdisjoint(threads),
+        years_or_months=dates.are_years_or_months(times),
+        month_first=dates.are_dotted_month_first(times),
     )

@@ -11,7 +11,7 @@ from deadpan.streams.formats.columns import (
 )
 from deadpan.streams.formats.evidence.sample import Sample
 from deadpan.streams.formats.limits import NEEDS_FLAG, UnreadableError
-from deadpan.streams.formats.times import from_serial_day, time_of
+from deadpan.streams.formats.times import evident_date_order, first_day_of, from_serial_day, time_of
 
 #: The years 2000 to 2040. A number outside them is something else than a time of posting.
 _PLAUSIBLE = (946_684_800, 2_208_988_800)
@@ -20,6 +20,7 @@ _DATE = re.compile(
     r"|\d(?:st|nd|rd|th)?[ -][A-Za-z]{3,9}[ ,.-]+\d\d|[A-Za-z]{3}\.? \d\d?(?!\d).*\d{4}"
 )
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?|\d{1,3}(?:[,.]\d{3}){3,}")
+_DOTTED = re.compile(r"\d\.\d\d?\.\d\d")
 _CLOCK = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AaPp][Mm])?")
 
 
@@ -46,6 +47,19 @@ def find_time(sample: Sample) -> None:
     sample.roles |= {"time": dated[0], "clock": None}
     if all(map(_is_day, days := sample.values(dated[0]))):
         _find_time_of_day(sample, days)
+
+
+def are_years_or_months(times: list[Any]) -> bool:
+    """Among other small numbers, 2021 is a count of seconds, as from the start of a video."""
+    others = [cell for cell in times if not first_day_of(cell)]
+    numbers = (cell for cell in others if _NUMBER.fullmatch(str(cell)))
+    return len(others) < len(times) and all(map(_looks_like_time, numbers))
+
+
+def are_dotted_month_first(times: list[Any]) -> bool:
+    """By the first dotted date that gives its order away."""
+    orders = map(evident_date_order, filter(_DOTTED.search, map(str, times)))
+    return next(filter(None, orders), None) == "month-first"
 
 
 def _find_time_of_day(sample: Sample, days: list[Any]) -> None:
