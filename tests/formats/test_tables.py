@@ -70,6 +70,20 @@ def test_made_ids_survive_a_spreadsheet(save):
     assert posts_in(save(clean)) == posts_in(save(resaved))
 
 
+@pytest.mark.parametrize(
+    ("raw", "made"),
+    [
+        (b"text\nNA\n", "h_a17959a0acdb3b8656c1"),
+        (b"text,date,likes\nHi &amp; bye,2023-11-14 10:00,NA\n", "h_54a03acb6f162d9f3eef"),
+        (b"title,selftext,subreddit,created_utc\nC,Body,x,1700000000\n", "h_d1c91bc6034fed6c58ba"),
+        (b"content,date\nYo,45234.92\n", "h_1edd104f4af9b1d5b65d"),
+        (b'{"response":"Sure","context":["A","B"],"label":"SARCASM"}\n', "h_55a54d8a5e5b2e9ddea4"),
+    ],
+)
+def test_made_ids_are_those_of_the_first_release(save, raw, made):
+    assert [post.id for post in posts_in(save(raw))] == [made]
+
+
 def test_identical_undated_rows_are_distinct_but_a_copied_file_is_not(save):
     raw = b"text\nlol\nlol\nyes, really\n"
     assert [post.text for post in posts_in(save(raw), save(raw))] == ["lol", "lol", "yes, really"]
