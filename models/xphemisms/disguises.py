@@ -25,7 +25,9 @@ _FOREIGN = re.compile(r"[^\x00-\xac\u2010-\u2027\U0001f300-\U0001faff]")
 
 _REST_OF_RUN = re.compile(r"\S*")
 _TECHNICAL = re.compile(r"://|www\.|[^\W_]_+[^\W_]|\w\.[a-z]{2}|[`=\\]|(?<!\w)(?:@|[ru]/)\w")
-_WORD = re.compile(r"[^\s!-#%-/:-@\[-`{-~\u2010-\u2027][^\s\"#%-),-/:-?\[-`{}~\u2010-\u2027]*")
+# Typographic marks and emoji, but not the circled and squared letters that lie among those.
+_MARKS = r"\u2010-\u2027\u2190-\u23ff\u2500-\u2bff\ufe0f\U0001f1e6-\U0001faff"
+_WORD = re.compile(rf"[^\s!-#%-/:-@\[-`{{-~{_MARKS}][^\s\"#%-),-/:-?\[-`{{}}~{_MARKS}]*")
 _OPENS_EMPHASIS = re.compile(r"(?<![\w*])\*+\w")
 
 # The likeliest words behind stars, though they name no topic: "h***" is no slur.

@@ -77,3 +77,11 @@ def test_what_is_not_respelt_keeps_its_place(text):
         respelt = any(edit.plain_start <= at < edit.plain_end for edit in plain.edits)
         assert 0 <= start < end <= len(text)
         assert respelt or text[start:end] == character
+
+
+@pytest.mark.parametrize(
+    "frame", ["{}😭😭", "💀{}", "❤\ufe0f{}☹\ufe0f", "{}!🤦\u200d♂\ufe0f", "👩\u200d🍳 {}"]
+)
+@pytest.mark.parametrize("spelling", ["su1cide", "s*icide", "suiciiiide"])
+def test_emoji_are_no_part_of_a_disguised_word(frame, spelling):
+    assert UNMASKER.read(frame.format(spelling)).text == frame.format("suicide")
