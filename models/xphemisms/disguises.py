@@ -195,5 +195,6 @@ def _stretches(word: str, plain: str) -> bool:
         count = len(list(run))
         counts = (1, 2) if count > 2 and written.isalpha() else (count,)
         longer = (start + written * times for start in spellings for times in counts)
-        spellings = [one for one in longer if all(map(_may_hide, one, plain))]
+        fitting = (one for one in longer if len(one) <= len(plain))
+        spellings = [one for one in fitting if all(map(_may_hide, one, plain))]
     return any(len(one) == len(plain) for one in spellings)

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -85,3 +87,10 @@ def test_what_is_not_respelt_keeps_its_place(text):
 @pytest.mark.parametrize("spelling", ["su1cide", "s*icide", "suiciiiide"])
 def test_emoji_are_no_part_of_a_disguised_word(frame, spelling):
     assert UNMASKER.read(frame.format(spelling)).text == frame.format("suicide")
+
+
+def test_a_word_of_many_stretches_is_read_quickly():
+    text = f"kill{'iiilll' * 7} " * 200
+    started = time.process_time()
+    assert UNMASKER.read(text).text == text
+    assert time.process_time() - started < 0.5
