@@ -3,12 +3,24 @@
 import re
 from functools import cached_property
 
-# Links, addresses and handles are one token, so no phrase is found inside them. Hyphens and
+# A link ends at a closing bracket that it did not open, as in Markdown.
+_PATH = r"(?:\([^\s()]*+\)|\[[^\s\[\]]*+\]|[^\s)\]])*+"
+#: A pattern for a link, a mail address or a handle. Bluesky shows a link without its scheme, and
+#: its handles, like Mastodon's, hold a domain.
+ADDRESS = (
+    rf"(?:https?://|www\.(?=\w)){_PATH}|@\w++(?:[.@-]\w++)*+|(?<![^\W_])(?:u/[\w-]++"
+    # Only at the start of a name, or a long one would be searched again from each of its parts.
+    r"|(?<![^\W_][._+-])(?:[a-z0-9]++(?:[._+-][a-z0-9]++)*+@[\w-]++(?:\.[\w-]++)++"
+    r"|(?:[a-z0-9]++[.-])+(?<=\.)"
+    rf"(?:[a-z]{{2,}}+/{_PATH}|(?:com|org|net|io|dev|app|social|uk)\b)))"
+)
+
+# An address is one token, and so is a subreddit, so no phrase is found inside them. Hyphens and
 # Markdown emphasis are no token at all: "well-off", "well off" and "*well* off" are the same.
 # The leading space and the first branch change no result. They spare most words the other tests.
 _TOKEN = re.compile(
-    r" ?([a-z]++(?= )|(?:https?://|www\.)[^\s)\]]+|@\w+|[ru]/\w+"
-    r"|[^\W_]+(?:(?:'|\*{1,3}|\.(?=(?:com|org|net)\b))[^\W_]+)*"
+    rf" ?([a-z]++(?= )|{ADDRESS}|r/\w++(?:/{_PATH})?"
+    r"|[^\W_]+(?:(?:'|\*{1,3})[^\W_]+)*"
     r"|(?<=\s)-+(?=\s)|--+|[^\s*_~#\-\u2010\u2011\u200b\ufe0f]|\n)"
 )
 _CAPITAL = re.compile(r"[^\x00-@\[-\x7f]")

@@ -58,6 +58,13 @@ def test_finds_each_wording(phrase, grammar, wording):
         ("kill oneself", "verb", "kill him"),
         ("bed someone", "verb", "off to bed"),
         ("weed", "fixed", "https://example.org/weed r/weed @weed weed.com"),
+        ("weed", "fixed", "u/Big-Weed-12 @my-weed.bsky.social @ana@weed.example weed@example.de"),
+        (
+            "weed",
+            "fixed",
+            "weed-shop.com. bbc.co.uk/news/weed-law [a](/r/ask/comments/x1/my_weed/)",
+        ),
+        ("weed", "fixed", "https://example.org/wiki/Hemp_(plant)#Weed"),
     ],
 )
 def test_finds_nothing_in_look_alikes(phrase, grammar, text):
@@ -67,6 +74,14 @@ def test_finds_nothing_in_look_alikes(phrase, grammar, text):
 def test_finds_other_forms_and_the_words_of_a_hashtag():
     assert found("axe", "they ax jobs", forms=("ax",)) == ["ax"]
     assert found("lay off", "Rough day #JustLaidOff") == ["LaidOff"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["[weed](https://example.org/a)", "(example.org/a)weed", "weed...@ana", "weed.So", "weed/pot"],
+)
+def test_finds_a_word_beside_an_address(text):
+    assert found("weed", text) == ["weed"]
 
 
 def test_offsets_survive_letters_that_grow_in_lower_case():
