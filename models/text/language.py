@@ -9,12 +9,11 @@ import unicodedata
 
 import pycld2
 
-#: Bluesky shows a link without its scheme, and its handles, like Mastodon's, hold a domain.
-_LINKS_AND_HANDLES = re.compile(
-    r"!\[\w++\]\([^\s)]*+\)|https?://\S+|@\w++(?:[.@-]\w++)*+"
-    r"|(?<![\w.-])(?:[a-z0-9-]++\.)++(?:[a-z]{2,}+/\S*|(?:com|org|net|io|dev|app|social|uk)\b)"
-)
-_MAYBE_LINK = re.compile(r"@|://|!\[|\.[a-z]")
+from deadpan.models.text.tokens import ADDRESS
+
+#: With their markup. Reddit writes a pasted link as `[link](link)`, and pads it with U+200B.
+_LINKS_AND_HANDLES = re.compile(rf"!\[\w++\]\([^\s()]*+\)|[\[(</]?(?:{ADDRESS})[\])]?|\u200b")
+_MAYBE_LINK = re.compile(r"@|://|!\[|\.[a-z]|u/")
 _OPENS_WITH_WORD = re.compile(r"(?:@\w++ )*+[A-Za-z]++[ ,']")
 _TAGS = re.compile(r"#\w+|<URL>")
 # The leading space and the first branch change no result. They spare most words the slower tests.

@@ -41,7 +41,9 @@ def test_links_and_handles_alone_are_wordless():
     "text",
     [
         *("example.org/2024/01/a...", "www.example.com", "@ana.bsky.social @bo-b.example.dev"),
-        *("@ana@example.social", "![gif](giphy|abc123)"),
+        *("@ana@example.social", "![gif](giphy|abc123)", "u/savevideo", "/u/Big-Tree-12"),
+        *("[https://example.org/a](https://example.org/a)", "<https://example.org/a_(b)?c[]=1>"),
+        "\u200b\n\nhttps://example.org/a.png",
     ],
 )
 def test_links_with_no_scheme_and_handles_with_a_domain_are_wordless(text):
@@ -49,7 +51,9 @@ def test_links_with_no_scheme_and_handles_with_a_domain_are_wordless(text):
     assert not is_wordless(f"Lovely {text}")
 
 
-@pytest.mark.parametrize("text", ["yeah.right", "and/or", "wow...ok", "3.5/10"])
+@pytest.mark.parametrize(
+    "text", ["yeah.right", "and/or", "wow...ok", "3.5/10", "you/me", "r/whoosh"]
+)
 def test_a_missing_space_makes_no_link(text):
     assert not is_wordless(text)
 
