@@ -18,7 +18,6 @@ _OPENS_WITH_WORD = re.compile(r"(?:@\w++ )*+[A-Za-z]++[ ,']")
 _TAGS = re.compile(r"#\w+|<URL>")
 # The leading space and the first branch change no result. They spare most words the slower tests.
 _WORD = re.compile(r" ?([a-z]++(?= )|[^\W\d_]+(?:['’][^\W\d_]+)?)")
-_NOT_LATIN = re.compile("[^\x00-\u036f\u1e00-\u1eff’]")
 #: A post's opening is enough to tell its language, and bounds the cost.
 _SAMPLE = 600
 #: Below this many words the detector alone is not believed.
@@ -75,6 +74,8 @@ def _in_another_script(letters: str) -> bool:
     if letters.isascii():
         return False
     others = [
-        letter for letter in letters if letter > "\u036f" and not "\u1e00" <= letter < "\u1f00"
+        letter
+        for letter in letters
+        if letter > "\u036f" and "LATIN" not in unicodedata.name(letter, "")
     ]
     return len(set(others)) >= 4 and 2 * len(others) > len(letters) - letters.count(" ")

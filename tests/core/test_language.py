@@ -28,6 +28,10 @@ def test_whole_foreign_sentences_are_not(text, hint):
     assert not is_english(text, hint)
 
 
+def test_small_capitals_are_not_another_script():
+    assert is_english("ʜᴇ ᴘᴀssᴇᴅ ᴀᴡᴀʏ ʟᴀsᴛ ɴɪɢʜᴛ")
+
+
 def test_a_short_post_is_foreign_when_platform_and_detector_agree():
     assert not is_english("muchas gracias amigo", "es-MX")
 
