@@ -153,7 +153,9 @@ def _wordings(entry: Entry) -> list[tuple[str, ...]]:
             del words[-1]
         choices = [[word] for word in words]
         if entry.grammar in ("", "verb", "separable"):
-            choices[0] = verb_forms(words[0])
+            # A verb with hyphens may inflect at either end: "laid-off", "self-harmed".
+            for at in {0, max(len(words_of(text.split()[0])[: len(words)]) - 1, 0)}:
+                choices[at] = verb_forms(words[at])
         if entry.grammar in ("", "noun"):
             head = words.index("of", 1) - 1 if "of" in words[1:] else len(words) - 1
             if words[head] not in SLOTS:
