@@ -1,6 +1,8 @@
 """An entry's cues: words that may be anywhere near the phrase, and frames right around it."""
 
+import re
 from collections.abc import Iterable, Sequence
+from itertools import chain, product
 
 from deadpan.models.text.inflection import noun_forms, verb_forms
 from deadpan.models.text.tokens import Tokens, words_of
@@ -12,6 +14,7 @@ _OPEN_CLASSES = frozenset({"END", "NUMBER", "MY", "NAME"})
 #: Marks a position that accepts one of the open classes, whose members no list holds.
 _OPEN = " "
 _CLASS_NAMES = frozenset({*classes.CLASSES, "END", "NAME", "NUMBER"})
+_SPACED_SLASH = re.compile(r"(?<=[^\s_]) ?/ ?(?=[^\s_])")
 
 #: What each position accepts, going outwards from the phrase.
 _Side = list[frozenset[str]]
@@ -68,10 +71,10 @@ class Cues:
         self.lemmas = [word for cue in cues if " " not in cue for word in words_of(cue)]
         self.words = inflected(self.lemmas)
         self._frames: list[tuple[_Side, _Side]] = []
-        for parts in (cue.split() for cue in cues if " " in cue):
+        for parts in (_SPACED_SLASH.sub("/", cue).split() for cue in cues if " " in cue):
             gap = parts.index("_")
-            left, right = reversed(parts[:gap]), parts[gap + 1 :]
-            self._frames.append((list(map(_accepted, left)), list(map(_accepted, right))))
+            lefts = [side[::-1] for side in _sides(parts[:gap])]
+            self._frames += product(lefts, _sides(parts[gap + 1 :]))
 
     @property
     def has_frames(self) -> bool:
@@ -83,13 +86,24 @@ class Cues:
         return any(surroundings.fits(left, right) for left, right in self._frames)
 
 
-def _accepted(position: str) -> frozenset[str]:
+def _sides(positions: list[str]) -> list[_Side]:
+    """In the text's order. A choice of several tokens, such as "part-time", makes another side."""
+    options = []
+    for position in positions:
+        choices = [[one] if one in _CLASS_NAMES else words_of(one) for one in position.split("/")]
+        single = _accepted(words[0] for words in choices if len(words) == 1)
+        longer = [[_accepted([word]) for word in words] for words in choices if len(words) > 1]
+        options.append([[single], *longer] if single or not longer else longer)
+    return [list(chain(*chosen)) for chosen in product(*options)]
+
+
+def _accepted(choices: Iterable[str]) -> frozenset[str]:
     accepted: set[str] = set()
-    for choice in filter(None, position.split("/")):
+    for choice in choices:
         if choice in _CLASS_NAMES:
             accepted |= {choice, *classes.CLASSES.get(choice, ())}
         elif len(choice) < 3 or choice in classes.DETERMINERS | classes.POSSESSIVES:
-            accepted.add(choice.lower())
+            accepted.add(choice)
         else:
-            accepted |= inflected([choice.lower()])
+            accepted |= inflected([choice])
     return frozenset(accepted if accepted.isdisjoint(_OPEN_CLASSES) else {*accepted, _OPEN})

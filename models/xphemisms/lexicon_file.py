@@ -120,4 +120,4 @@ def _share(cell: str) -> float:
 
 
 def _items(cell: str) -> tuple[str, ...]:
-    return tuple(filter(None, map(str.strip, cell.split(",")))) if cell else ()
+    return tuple(filter(None, map(str.strip, re.split("[,;]", cell))))

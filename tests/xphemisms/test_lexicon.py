@@ -128,6 +128,11 @@ def test_names_the_line_and_the_cause(saved, content, message):
         read_entries(saved(content))
 
 
+def test_semicolons_also_part_the_items_of_a_cell(saved):
+    [entry] = read_entries(saved("phrase,topic,meaning,tone,forms,cues\nx,y,z,4,a b; c,BE _;job"))
+    assert (entry.forms, entry.cues) == (("a b", "c"), ("BE _", "job"))
+
+
 def test_a_missing_file_is_the_users_to_fix(tmp_path):
     with pytest.raises(DeadpanError, match="Cannot read"):
         Lexicon.load([tmp_path / "absent.csv"])

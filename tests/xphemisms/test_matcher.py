@@ -112,6 +112,11 @@ def test_tokens_lie_in_order_within_the_text(text):
         ("the _ NAME", "the X Maria", True),
         ("the _ NAME", "the X train", False),
         ("_ NUMBER PERSON", "X 40 workers", True),
+        ("i’m _", "I'm X", True),
+        ("_ gun / shot", "X the shots", True),
+        ("a lying/two-faced _", "a two faced X", True),
+        ("a lying/two-faced _", "a lying X", True),
+        ("_ part-time", "X part of it", False),
     ],
 )
 def test_frames(frame, text, fits):
