@@ -16,6 +16,7 @@ from deadpan.lexicon_updater.discovery.proposals import Proposal, Refusals, shar
 from deadpan.lexicon_updater.discovery.seeds import Seeds
 from deadpan.lexicon_updater.discovery.words import PARTICLES, is_content
 from deadpan.lexicon_updater.records import Evidence
+from deadpan.models.xphemisms.entry import is_too_long
 
 #: Felt & Riloff's.
 _ITERATIONS = 200
@@ -48,6 +49,7 @@ def rank_plainly(
     hits, patterns = basilisk.hits, list(names)
     people = [_people(corpus, phrase.places) for phrase in seen]
     eligible = np.array([min(counts) >= least for counts in people], dtype=bool)
+    eligible[[is_too_long(phrase.spelling) for phrase in seen]] = False
 
     listed = set(seeds.keys(corpus))
     lists: list[list[Proposal]] = [[] for _ in seeds.topics]

@@ -53,6 +53,8 @@ _SLOTS = (
     | dict.fromkeys(classes.REFLEXIVES, "oneself")
     | dict.fromkeys(("me", "him", "us", "them", "someone", "somebody"), "someone")
 )
+#: So that the longest run of words still fits an entry of the lexicon.
+_LONGEST_WORD = 48
 _AMBIGUOUS_FORMS = frozenset({"bit", "ground", "wound", "rose", "lay", "drunk", "news", "bore"})
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|(?<!s)s)$")
 _TAIL = re.compile(r"(?<=..)(?:i?e|[iy]|(?<=([^aeiou]))\1)$")
@@ -60,7 +62,8 @@ _TAIL = re.compile(r"(?<=..)(?:i?e|[iy]|(?<=([^aeiou]))\1)$")
 
 def is_word(token: str) -> bool:
     """Whether a token could be part of a phrase: no number, link, handle or punctuation."""
-    return token.replace("'", "").replace("*", "").isalnum() and not token[0].isdigit()
+    letters = token.replace("'", "").replace("*", "")
+    return len(token) <= _LONGEST_WORD and letters.isalnum() and not token[0].isdigit()
 
 
 def is_content(word: str) -> bool:

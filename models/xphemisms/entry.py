@@ -96,12 +96,17 @@ class Entry(Struct, frozen=True):
         return " ".join(words_of(self.phrase)), self.topic
 
 
+def is_too_long(wording: str) -> bool:
+    """Whether no entry could have this phrase or form."""
+    return len(wording) > MAX_CHARACTERS or len(words_of(wording)) > MAX_WORDS
+
+
 def _check_wording(wording: str) -> None:
-    words = words_of(wording)
-    if len(words) > MAX_WORDS or len(wording) > MAX_CHARACTERS:
+    if is_too_long(wording):
         raise DeadpanError(
             f"The phrase {wording[:80]!r} is too long: "
             f"keep to {MAX_WORDS} words and {MAX_CHARACTERS} characters."
         )
+    words = words_of(wording)
     if not any(word not in SLOTS and (word[0].isalnum() or word > "\u2100") for word in words):
         raise DeadpanError(f"The phrase {wording!r} has no word to look for.")

@@ -130,6 +130,14 @@ def test_plain_basilisk_learns_a_substitute_and_gives_a_phrase_one_topic(parser)
     assert len({each.phrase for each in found}) == len(found)
 
 
+@pytest.mark.parametrize("ranking", ["combined", "basilisk"])
+def test_a_word_too_long_for_the_lexicon_does_not_stop_the_search(parser, ranking):
+    posts = [*ordinary()[:160], *say("firing", ["reassigned", "re" * 150 + "assigned"], 30)]
+    search = replace(SMALL, ranking=ranking, tone_method="valence")
+    found = discover(posts, LEXICON, search, parser=parser)
+    assert [each for each in found if each.phrase.startswith("reassign")]
+
+
 def test_a_tone_method_that_lacks_its_lexicon_is_refused():
     with pytest.raises(DeadpanError, match="NRC"):
         discover([], LEXICON, replace(SMALL, tone_method="arousal"))
