@@ -42,7 +42,7 @@ class Engine:
         return cls(load_model(model), Tagger(lexicon, contextual=model != "fast"))
 
     def judge(self, conversations: Sequence[Conversation]) -> list[Verdict]:
-        """One verdict for each conversation (see `threads.link`), in order. CPU-bound."""
+        """One verdict for each conversation (see `context.link`), in order. CPU-bound."""
         tagger = self.tagger
         versions = Versions(self.model.version, tagger.version)
         statuses = [status_of(each.post, each.english) for each in conversations]

@@ -50,7 +50,7 @@ def describe(sentence: str) -> tuple[set[str], Floats]:
 
 
 class SentimentModel:
-    """A multinomial logistic regression. The arrays come from `training.fit_sentiment`."""
+    """A multinomial logistic regression. The arrays come from `training.tone`."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._rows = {gram: row for row, gram in enumerate(unpack_names(arrays["grams"]))}

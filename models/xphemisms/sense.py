@@ -18,7 +18,7 @@ SENSE_FILE = Path(__file__).parent / "data" / "sense.npz"
 
 
 class SenseModel:
-    """The arrays come from `training.sense`."""
+    """The arrays come from `training.xphemisms.sense`."""
 
     def __init__(self, arrays: Arrays) -> None:
         self._measures: list[float] = arrays["measure_weights"].tolist()
