@@ -154,7 +154,8 @@ def _wordings(entry: Entry) -> list[tuple[str, ...]]:
         choices = [[word] for word in words]
         if entry.grammar in ("", "verb", "separable"):
             # A verb with hyphens may inflect at either end: "laid-off", "self-harmed".
-            for at in {0, max(len(words_of(text.split()[0])[: len(words)]) - 1, 0)}:
+            parts = min(len(words_of(text.split()[0])), len(words))
+            for at in {0, parts - 1} if parts > 1 else {0}:
                 choices[at] = verb_forms(words[at])
         if entry.grammar in ("", "noun"):
             head = words.index("of", 1) - 1 if "of" in words[1:] else len(words) - 1

@@ -63,7 +63,7 @@ def test_tags_a_phrase_in_its_meaning(text, tag):
         "Thanks a looooot",
         "She passed her driving test",
         "She is a seasoned professional with ten years in sales",
-        "Advice from seasoned people is welcome",
+        "Even seasoned parents find the first child hard",
         "For $20 it's a steal at twice the price",
         "The quarterback was sacked twice",
         "Interviews weed out the careless",
