@@ -33,6 +33,13 @@ _MARKER = re.compile(
     r"[)\]>*]{0,4}",
     re.IGNORECASE,
 )
+#: A marker that is only spoken of, Reddit's old spoiler link, and a unit of speed.
+_NO_MARKER = re.compile(
+    r"\b(?:(?-i:an?)|the|your|[kmg]b) [\"'“‘]?/s(?:arcasm)?\b|[\"'“‘]/s[\"'”’]|\] ?\(/s \"",
+    re.IGNORECASE,
+)
+#: After this, authors speak of their own post: "Edit: forgot the /s".
+_EDIT = re.compile(r"\bedit\b", re.IGNORECASE)
 _MAYBE_MARKER = re.compile(r"[/\\#][sS]")
 _HASHTAG = re.compile(r"#\w+")
 _WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z0-9])|(?<=[A-Z])(?=[A-Z][a-z])|_")
@@ -66,10 +73,11 @@ def quoted_spans(text: str) -> list[tuple[int, int]]:
 
 
 def has_marker(text: str) -> bool:
-    """Whether the author wrote `/s` or `#sarcasm`, outside links and quoted lines."""
+    """Whether the author marked the post with `/s` or `#sarcasm`, outside links and quotations."""
     if not _MAYBE_MARKER.search(text):
         return False
-    return bool(_MARKER.search(_without_links(_own_words(_unescape(text)))))
+    post, *edit = _EDIT.split(_without_links(_own_words(_unescape(text))), maxsplit=1)
+    return any(map(_MARKER.search, [_NO_MARKER.sub(" ", post), *edit]))
 
 
 def prepare(text: str) -> str:

@@ -53,6 +53,9 @@ def test_what_says_nothing_of_tone_is_prepared_away(variant):
         "great </s>",
         "great /sarcasm.",
         "a #SARCASM b",
+        "That deserves an A /s",
+        "Lovely.\n\nEdit: forgot the /s",
+        "Who needs a /s anyway /s",
     ],
 )
 def test_markers_are_found_and_hidden(text):
@@ -69,6 +72,10 @@ def test_markers_are_found_and_hidden(text):
         "in /s/b or /sbin",
         "sarcasm is hard",
         "#sarcasmfree",
+        "I think you forgot the /s",
+        "What does '/s' mean?",
+        'In the last one [spoiler](/s "the dog lives")',
+        "I get 100 MB /s here",
         "> lovely /s\n\nI mean it though",
     ],
 )
