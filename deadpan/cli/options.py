@@ -152,14 +152,17 @@ def _read_config(context: click.Context, _option: click.Parameter, path: Path | 
         if isinstance(value, dict):
             raise DeadpanError(f"{path}: settings go at the top level, not under [{key}].")
         if name in secret_files:
-            values[name] = path.parent / str(value)
+            values[name] = _beside(path, str(value))
         elif name in known:
             values[name] = _from_toml(known[name], value, path)
         else:
             near = difflib.get_close_matches(name, known, n=1)
             hint = f" Did you mean {near[0]}?" if near else ""
             raise DeadpanError(f"{path}: there is no setting named {key}.{hint}")
-    context.meta[_FILE_VALUES] = context.default_map = values
+    context.meta[_FILE_VALUES] = values
+    # A command's own flag may have a setting's name and another meaning. It has no variable.
+    settings = {option.name for option in context.command.params if option.envvar}
+    context.default_map = {name: value for name, value in values.items() if name in settings}
 
 
 def _from_toml(declared: "Field[Any]", value: Any, config: Path) -> str | list[str]:
@@ -167,6 +170,13 @@ def _from_toml(declared: "Field[Any]", value: Any, config: Path) -> str | list[s
     if isinstance(value, list) and not _repeats(declared):
         raise DeadpanError(f"{config}: {declared.name} takes one value, not a list.")
     typed = [str(item) for item in (value if isinstance(value, list) else [value])]
-    if _value_type(declared) is Path:
-        typed = [str(config.parent / Path(item).expanduser()) for item in typed]
+    names = declared.metadata["path_unless"]
+    if names or _value_type(declared) is Path:
+        typed = [item if item in names else _beside(config, item) for item in typed]
     return typed if _repeats(declared) else typed[0]
+
+
+def _beside(config: Path, written: str) -> str:
+    """Absolute, since a folder written as `./fast` must not become the name `fast`."""
+    expanded = os.path.expanduser(written)  # noqa: PTH111 - Path's raises for an unknown user.
+    return str(config.parent.absolute() / expanded)

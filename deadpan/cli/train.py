@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 import click
 
 from deadpan.errors import DeadpanError
+from deadpan.settings.scoring import SHIPPED_NAMES
 
 if TYPE_CHECKING:
     from deadpan.models.training.sarcasm.reading import Row
@@ -70,8 +71,6 @@ def train(
         raise DeadpanError(f"{output} is not empty. Name a new folder, or remove that one.")
     if work and work.resolve().is_relative_to(output):
         raise click.UsageError("--work must lie outside --output.")
-
-    from deadpan.models.sarcasm.model import SHIPPED_NAMES
 
     if base or (recipe_name in SHIPPED_NAMES and not data and not encoder):
         _adapt(files, base or recipe_name, output)

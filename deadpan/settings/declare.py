@@ -15,13 +15,14 @@ def setting(
     maximum: float | None = None,
     secret: bool = False,
     separator: str | None = None,
+    path_unless: tuple[str, ...] = (),
 ) -> T:
     """Declare the field `some_name` as `--some-name`, `DEADPAN_SOME_NAME` and a TOML key.
 
     The field's annotation is its type: `str`, `int`, `float`, `bool`, `Path` or a `Literal`, or
     one of these `| None`, or `tuple[..., ...]` of one for a flag that repeats. A secret stays out
     of process lists and reprs: its flag is `--some-name-file`. A `separator` parts the variable's
-    values, where white space cannot.
+    values, where white space cannot. A `str` with `path_unless` is one of those names, or a path.
     """
     details = {
         "help": help,
@@ -30,5 +31,6 @@ def setting(
         "maximum": maximum,
         "secret": secret,
         "separator": separator,
+        "path_unless": path_unless,
     }
     return field(default=default, repr=not secret, metadata=details)

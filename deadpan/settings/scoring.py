@@ -5,13 +5,18 @@ from pathlib import Path
 
 from deadpan.settings.declare import setting
 
+SHIPPED_NAMES = ("default", "fast")
+
 
 @dataclass(frozen=True)
 class ModelChoice:
     """The sarcasm model."""
 
     model: str = setting(
-        "default", "The sarcasm model: default, fast or a model folder.", metavar="NAME|FOLDER"
+        "default",
+        "The sarcasm model: default, fast or a model folder.",
+        metavar="NAME|FOLDER",
+        path_unless=SHIPPED_NAMES,
     )
 
 

@@ -17,9 +17,9 @@ from deadpan.models.sarcasm.cascade import Cascade, Outcome
 from deadpan.models.sarcasm.features import contrast_of
 from deadpan.models.text.preparation import has_marker, prepare
 from deadpan.records import Exchange, Polarity, Sarcasm
+from deadpan.settings.scoring import SHIPPED_NAMES
 
 SHIPPED = Path(__file__).parent / "weights"
-SHIPPED_NAMES = ("default", "fast")
 _MODEL_SUFFIXES = (".bin", ".json", ".onnx", ".safetensors", ".txt")
 #: Posts scored at a time, which bounds the memory that a large call takes.
 _CHUNK = 512

@@ -2,6 +2,7 @@ import click
 import pytest
 from click.testing import CliRunner
 
+from deadpan.cli import cli
 from deadpan.cli.options import declared_settings, with_settings
 from deadpan.errors import DeadpanError
 from deadpan.settings.scoring import Scoring
@@ -23,9 +24,49 @@ def test_flag_beats_variable_beats_file(tmp_path):
     config = tmp_path / "deadpan.toml"
     config.write_bytes(b'\xef\xbb\xbfmodel = "file"\r\nlexicon = "mine.csv"\r\n')
     assert settle() == Scoring()
-    assert settle("--config", config) == Scoring("file", (tmp_path / "mine.csv",))
+    assert settle("--config", config) == Scoring(str(tmp_path / "file"), (tmp_path / "mine.csv",))
     assert settle("--config", config, DEADPAN_MODEL="variable").model == "variable"
     assert settle("--config", config, "--model=flag", DEADPAN_MODEL="variable").model == "flag"
+
+
+def test_a_model_in_the_file_is_a_name_or_a_path_like_any_other(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for written, meant in {
+        "fast": "fast",
+        "./fast": f"{tmp_path}/fast",
+        "~/mine": "/home/ana/mine",
+        "/srv/mine": "/srv/mine",
+    }.items():
+        (tmp_path / "deadpan.toml").write_text(f'model = "{written}"')
+        assert settle("--config", "deadpan.toml", HOME="/home/ana").model == meant
+
+
+def test_a_secrets_file_may_be_in_the_home_folder(tmp_path):
+    (tmp_path / "key").write_text("at home\n")
+    config = tmp_path / "deadpan.toml"
+    config.write_text('author-key-file = "~/key"')
+    assert settle("--config", config, HOME=str(tmp_path)).author_key == "at home"
+    config.write_text('author-key-file = "~no-such-user/key"')
+    assert "~no-such-user/key' does not exist" in settle("--config", config)
+
+
+@pytest.mark.parametrize(
+    ("command", "arguments", "name", "applies"),
+    [
+        ("run", [], "data_dir", True),
+        ("demo", [], "data_dir", False),
+        ("run", [], "db", True),
+        ("replay", ["-"], "db", False),
+        ("replay", ["-"], "track", True),
+        ("sample", [], "track", False),
+    ],
+)
+def test_a_setting_is_not_taken_for_a_flag_of_its_name(tmp_path, command, arguments, name, applies):
+    config = tmp_path / "deadpan.toml"
+    config.write_text('data-dir = "real"\ndb = "real.db"\ntrack = ["acme=acme OR anvil"]')
+    found = cli.get_command(click.Context(cli), command)
+    context = found.make_context(command, ["--config", config, *arguments], resilient_parsing=True)
+    assert bool(context.params[name]) == applies
 
 
 def test_a_secret_has_no_flag_and_no_repr(tmp_path):

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from deadpan.models.sarcasm import load_model
-from deadpan.models.sarcasm.model import SHIPPED_NAMES
 from deadpan.records import Exchange
+from deadpan.settings.scoring import SHIPPED_NAMES
 
 BASELINE = Path(__file__).with_name("baseline.json")
 POSTS = [
