@@ -72,7 +72,10 @@ class StandIn:
         return [query for each, query in self.requests if each == path]
 
     def fail(self, path, status, times=1, **headers):
-        """Answer the next requests to a path with an error. `Retry_After` is Retry-After."""
+        """Answer the next requests to a path with an error, or with None as usual.
+
+        `Retry_After` is Retry-After.
+        """
         named = {name.replace("_", "-"): str(value) for name, value in headers.items()}
         self._faults.setdefault(path, deque()).extend([(status, named)] * times)
 
@@ -123,7 +126,8 @@ class StandIn:
         self.tokens_seen.add(given)
         if faults := self._faults.get(request.path):
             status, headers = faults.popleft()
-            return web.json_response({"error": "Fault"}, status=status, headers=headers)
+            if status:
+                return web.json_response({"error": "Fault"}, status=status, headers=headers)
         if self.down and request.path == self.stream_path:
             return web.json_response({"error": "Down"}, status=self.down)
         if self.env and given != f"Bearer {TOKEN}" and request.path != "/api/v2/instance":

@@ -3,6 +3,7 @@
 import asyncio
 import time
 
+import msgspec
 import pytest
 from multidict import CIMultiDict
 from yarl import URL
@@ -14,6 +15,8 @@ from deadpan.settings.listening import Listening
 from deadpan.streams.sources.live import listener, rates, x
 from deadpan.streams.sources.live.addresses import open_listeners
 from deadpan.streams.sources.live.client import Client, Dropped
+from deadpan.streams.sources.live.service import Cursor
+from deadpan.streams.sources.spool import CURSOR
 from tests.live.standins import TOKEN, Jetstream, Mastodon, X, iso
 
 
@@ -93,6 +96,22 @@ def test_a_hole_outlasts_a_rate_limit_and_a_restart(service, hear):
     assert not missed & heard.posts.keys()
     heard.start()
     heard.until(lambda: missed <= heard.posts.keys())
+
+
+@only(Mastodon)
+def test_the_lag_falls_as_a_hole_is_filled(service, hear):
+    heard = hear().connected()
+    heard.stop()
+    hour_ago = Cursor(time.time() - 3600, "0")
+    heard.bookmarks[CURSOR + heard.listener.name] = msgspec.msgpack.encode(hour_ago)
+    service.age = 1000
+    posted(service, 5)
+    service.fail(service.fill_path, None)
+    service.fail(service.fill_path, 429, Retry_After=900)
+    heard.start()
+    heard.until(lambda: any(hole.after != "0" for hole in heard.listener.cursor.holes))
+    stage = {"stage": heard.listener.name}
+    assert 1000 <= heard.metrics.registry.get_sample_value("deadpan_lag_seconds", stage) < 1200
 
 
 @only(Mastodon)
@@ -228,6 +247,41 @@ def test_x_is_searched_no_further_back_than_allowed(service, hear):
     heard.until(lambda: heard.gaps)
     assert "--x-fill-minutes" in heard.gaps[0].reason
     assert not service.asked(service.fill_path)
+
+
+@only(X)
+@pytest.mark.parametrize("heartbeats", [0, 3])
+def test_x_is_searched_from_when_it_sent_the_last_post_however_late_that_is_read(
+    service, hear, heartbeats, monkeypatch
+):
+    monkeypatch.setattr(x, "_IDLE_SECONDS", 60)
+    monkeypatch.setattr(listener, "_CAUGHT_UP_SECONDS", 60)
+    heard = hear().connected()
+    service.age = 300
+    heard.context(service.post("Held up behind a full spool."))
+    lag = heard.metrics.registry.get_sample_value("deadpan_lag_seconds", {"stage": "x"})
+    for message in [""] * heartbeats + ["{the last line"]:
+        service.send(message)
+    heard.until(lambda: isinstance(heard.records[-1], Reject))
+    service.hang()
+    service.age = 200
+    missed = posted(service, 3)
+    heard.stop()
+    heard.start()
+    heard.until(lambda: not heard.listener.outage and not heard.listener.cursor.holes)
+    heard.stop()
+    assert missed <= heard.posts.keys()
+    assert lag == pytest.approx(300, abs=30)
+
+
+@only(X)
+def test_heartbeats_move_the_cursor_of_a_quiet_x(service, hear, monkeypatch):
+    monkeypatch.setattr(x, "_IDLE_SECONDS", 0.02)
+    service.heartbeat_seconds = 0.1
+    heard = hear().connected()
+    began = time.time()
+    heard.until(lambda: heard.listener.cursor.time > began)
+    assert len(service.asked(service.stream_path)) == 1
 
 
 @only(X)

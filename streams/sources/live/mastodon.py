@@ -5,6 +5,7 @@ import re
 import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
+from statistics import median_low
 from typing import Any
 
 from msgspec.structs import replace
@@ -86,12 +87,17 @@ class Mastodon(Service):
             raise Refused(404)
         page = await self._timeline(client, min_id=hole.after, limit="40")
         page.sort(key=lambda status: _order(str(status["id"])))
+        dates: list[float] = []
         for status in page:
-            await outlet.deliver(self.decoded(status))
+            records = self.decoded(status)
+            dates += [each.created for each in records if isinstance(each, Post) and each.created]
+            await outlet.deliver(records)
         last = str(page[-1]["id"]) if page else hole.after
         met = self._first is not None and _order(last) >= _order(self._first)
         if not met and _order(last) > _order(hole.after):
-            return replace(hole, after=last)
+            # The median, since other servers' statuses may have any date.
+            reached = max(hole.start, median_low(dates or [hole.start]))
+            return Hole(min(reached, hole.end), hole.end, last)
         logger.info("Filled in, but for deletions and edits", extra={"input": self.name})
         # This has gone past the start of any later hole, as when connections kept breaking.
         holes = tuple(

@@ -3,13 +3,13 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 from yarl import URL
 
-from deadpan.records import Gap, format_time
+from deadpan.records import Gap, Post, format_time
 from deadpan.streams.formats import decode_message
 from deadpan.streams.formats.fields import part, parts
 from deadpan.streams.sources.live.client import Client, Dropped, Query, Refused
@@ -24,6 +24,8 @@ _FIELDS = "author_id,conversation_id,created_at,lang,note_tweet,referenced_tweet
 _TAG = "deadpan:"
 #: Posts reach the stream up to this long after they are made.
 _DELAY_SECONDS = 30.0
+#: A line that had to be waited for this long was in no backlog.
+_IDLE_SECONDS = 2.0
 #: A search must end at least ten seconds ago.
 _INDEXING_SECONDS = 12.0
 _SEARCHABLE_SECONDS = 7 * 86400 - 3600
@@ -68,9 +70,7 @@ class X(Service):
             async with client.lines(self._api / _STREAM % query) as lines:
                 self._note_hole(outlet)
                 outlet.connected()
-                async for line in lines:
-                    await outlet.deliver(decode_message(line, self.name) if line else [])
-                    outlet.cursor = replace(outlet.cursor, time=time.time())
+                await self._follow(lines, outlet)
         except Refused as refusal:
             if refusal.status == 409 and not await self._rules(client):
                 raise Dropped("the app has no rules, so its stream would be empty") from None
@@ -129,6 +129,19 @@ class X(Service):
             else:
                 del searches[0]
         return hole if searches else None
+
+    async def _follow(self, lines: AsyncIterator[bytes], outlet: Outlet) -> None:
+        """The cursor is when X sent a line, which may be long before it is read."""
+        asked = time.monotonic()
+        async for line in lines:
+            now, idle = time.time(), time.monotonic() - asked >= _IDLE_SECONDS
+            records = decode_message(line, self.name) if line else []
+            dates = [each.created for each in records if isinstance(each, Post) and each.created]
+            sent = min(now, *dates) if dates else now if idle else None
+            await outlet.deliver(records, sent)
+            if sent:
+                outlet.cursor = replace(outlet.cursor, time=sent)
+            asked = time.monotonic()
 
     def _note_hole(self, outlet: Outlet) -> None:
         cursor, now = outlet.cursor, time.time()
