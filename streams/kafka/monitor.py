@@ -2,12 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from functools import partial
 
 from deadpan.metrics import Metrics
 from deadpan.streams.kafka.fetching import Consumer
+from deadpan.streams.kafka.lag import Backlog, Lag
 from deadpan.streams.kafka.stages import Stage
 from deadpan.streams.kafka.watch import Watch
+from deadpan.streams.kafka.wire import Received
 from deadpan.streams.pipeline.health import RoleHealth
 
 _SECONDS_BETWEEN_CHECKS = 0.25
@@ -23,20 +26,16 @@ class Monitor:
     ) -> None:
         self._consumer = consumer
         self._watch = watch
-        self._metrics = metrics
         self._health = health
-        self._lags = {stage.name: 0 for stage in consumer.stages}
+        self._backlogs: dict[str, Backlog] = {stage.name: {} for stage in consumer.stages}
+        self._lags = {
+            name: Lag(name, metrics, partial(self._backlog, name)) for name in self._backlogs
+        }
         self._advanced = dict.fromkeys(self._lags, time.monotonic())
-        #: When what a stage has in hand reached Kafka, or else when nothing was left.
-        self._up_to = dict.fromkeys(self._lags, 0.0)
-        self._started = time.time()
-        for name in self._lags:
-            metrics.lag.labels(name)
-            metrics.lag_seconds.labels(name).set_function(partial(self._lag_seconds, name))
 
-    def began(self, stage: Stage, queued_at: float) -> None:
+    def began(self, stage: Stage, records: Iterable[Received]) -> None:
         """An agent has taken up a portion."""
-        self._up_to[stage.name] = max(self._up_to[stage.name], queued_at)
+        self._lags[stage.name].took(records)
 
     def advanced(self, stage: Stage) -> None:
         """An agent has finished one."""
@@ -52,10 +51,11 @@ class Monitor:
         consumer, view, now = self._consumer, self._watch.view, time.monotonic()
         for stage in consumer.stages:
             progress = consumer.progress(stage, view).items()
-            lag = self._lags[stage.name] = sum(max(0, view.ends[p] - at) for p, at in progress)
-            self._metrics.lag.labels(stage.name).set(lag)
-            if not lag and consumer.open:
-                self._advanced[stage.name], self._up_to[stage.name] = now, time.time()
+            backlog = {p: max(0, view.ends[p] - at) for p, at in progress}
+            self._backlogs[stage.name] = backlog
+            self._lags[stage.name].take_stock()
+            if consumer.open and not any(backlog.values()):
+                self._advanced[stage.name] = now
 
         if not self._watch.current:
             self._health.blocked(self._watch.obstacle or "Kafka does not answer")
@@ -65,6 +65,5 @@ class Monitor:
             self._advanced = dict.fromkeys(self._lags, now)
             self._health.beat()
 
-    def _lag_seconds(self, name: str) -> float:
-        since = self._up_to[name] or self._started
-        return max(0.0, time.time() - since) if self._lags[name] else 0.0
+    def _backlog(self, name: str) -> Backlog:
+        return self._backlogs[name]

@@ -17,6 +17,7 @@ from deadpan.streams.kafka import routing
 from deadpan.streams.kafka.batch import Batch
 from deadpan.streams.kafka.cluster import REQUEST_MS, BrokerUnavailable, Cluster
 from deadpan.streams.kafka.installation import Installation
+from deadpan.streams.kafka.lag import Backlog, Lag
 from deadpan.streams.kafka.layout import Redo, View
 from deadpan.streams.kafka.place import Place
 from deadpan.streams.kafka.watch import Watch
@@ -59,11 +60,7 @@ class Recorder:
         #: A view that the recorder has yet to catch up with, and when it did.
         self._goal: View | None = None
         self._goal_reached: float | None = None
-        #: When what is being stored reached the topic, or else when nothing was left.
-        self._up_to = 0.0
-        self._started = time.time()
-        metrics.lag.labels("record").set_function(lambda: self._lag(watch.view))
-        metrics.lag_seconds.labels("record").set_function(self._lag_seconds)
+        self._lag = Lag("record", metrics, lambda: self._backlog(watch.view))
 
     def run(self, stop: Event) -> None:
         """Record until told to stop, and then briefly what is left."""
@@ -99,7 +96,7 @@ class Recorder:
 
     def _drain(self, consumer: KafkaConsumer, view: View) -> None:
         deadline, last = time.monotonic() + _DRAIN_SECONDS, self._fresh_view()
-        while last.layout == view.layout and self._lag(last) and time.monotonic() < deadline:
+        while last.layout == view.layout and self._behind(last) and time.monotonic() < deadline:
             self._copy(consumer, view)
 
     def _find_place(self) -> View:
@@ -139,9 +136,10 @@ class Recorder:
             return
         if not self._watch.current:
             self._health.blocked(self._watch.obstacle or "Kafka does not answer.")
-        elif not self._lag(view):
-            self._up_to = time.time()
-            self._health.beat()
+        else:
+            self._lag.take_stock()
+            if not self._behind(view):
+                self._health.beat()
         for gap in self._installation.gaps(after=self._gaps_stored):
             self._storage.persist(partial(self._store_gap, gap, view))
             self._gaps_stored += 1
@@ -160,7 +158,7 @@ class Recorder:
         """Keep track of how far back the workers would have to go if the topics were deleted."""
         goal = self._goal = self._goal or view
         if self._goal_reached is None:
-            self._goal_reached = None if self._lag(goal) else time.monotonic()
+            self._goal_reached = None if self._behind(goal) else time.monotonic()
         # Only a later view shows that what was read came from the goal's own topics.
         elif view.began > self._goal_reached:
             topic = goal.layout.names.conversations
@@ -171,26 +169,27 @@ class Recorder:
                 self._storage.persist(partial(self._place.save, self._storage.store))
             self._goal, self._goal_reached = None, None
 
-    def _lag(self, view: View) -> int:
-        place, lag = self._place, 0
+    def _backlog(self, view: View) -> Backlog:
+        place = self._place
+        left: dict[TopicPartition, int] = {}
         for partition in _partitions(view):
             same = place.topic_ids.get(partition.topic) == view.layout.topics[partition.topic].id
             due = place.due(partition) if same else None
-            lag += max(0, view.ends[partition] - max(due or 0, view.starts[partition]))
-        return lag
+            left[partition] = max(0, view.ends[partition] - max(due or 0, view.starts[partition]))
+        return left
 
-    def _lag_seconds(self) -> float:
-        since = self._up_to or self._started
-        return max(0.0, time.time() - since) if self._lag(self._watch.view) else 0.0
+    def _behind(self, view: View) -> bool:
+        return any(self._backlog(view).values())
 
     def _copy(self, consumer: KafkaConsumer, view: View) -> None:
         records = _poll(consumer)
         if not records:
-            if self._lag(self._watch.view):  # Compaction may have taken a partition's last message.
+            # Compaction may have taken a partition's last message.
+            if self._behind(self._watch.view):
                 at = {p: consumer.position(p, REQUEST_MS) for p in _partitions(view)}
                 self._place.move_to(view.layout, {p: at[p] for p in at if at[p] is not None})
             return
-        self._up_to = max(self._up_to, min(record.timestamp for record in records) / 1000)
+        self._lag.took(records)
         batch = Batch.read(records, view.layout.names)
         for version in {verdict.versions.model for verdict in batch.verdicts} - self._models:
             if calibration := self._installation.calibration(version):

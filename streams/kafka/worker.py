@@ -128,7 +128,7 @@ class Worker:
                 async with self._consumer.working(stage, fetch.epoch) as current:
                     if not current:
                         return
-                    self._monitor.began(stage, records[0].timestamp / 1000)
+                    self._monitor.began(stage, records)
                     self._judge.expect_work()
                     await handle(records)
                     self._monitor.advanced(stage)
