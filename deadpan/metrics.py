@@ -228,6 +228,7 @@ class Metrics(VerdictMetrics):
             "verdict_latency_seconds", "From arrival, or the end of a wait, to verdict.", _SECONDS
         )
         self.lag = self._gauge("lag_messages", "Kafka messages still to be handled.", "stage")
+        self.lag_bytes = self._gauge("lag_bytes", "Bytes of followed files still to read.", "stage")
         self.lag_seconds = self._gauge(
             "lag_seconds", "How long the input in hand has been queued; 0 if caught up.", "stage"
         )

@@ -97,7 +97,8 @@ class Embedded:
         arrivals = source.take(BATCH_RECORDS, seconds)
         if arrivals.records:
             self._judge.expect_work()
-            self._behind_since = self._behind_since or arrivals.at
+            self._behind_since = arrivals.at
+        self._metrics.lag_bytes.labels("intake").set(arrivals.unread_bytes)
         # Before the bookmarks, which would forget them.
         for gap in arrivals.gaps:
             self._storage.persist(partial(report_gap, gap, self._metrics, self._storage.store))

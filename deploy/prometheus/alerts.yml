@@ -77,10 +77,12 @@ groups:
           summary: "{{ $labels.instance }} cannot be scraped."
           action: Check that it is running, and that Prometheus has its token.
 
+      # Input that came all at once ages until it is read, though less and less of it is left.
       - alert: DeadpanLagGrowing
         expr: |
           max by (stage) (deadpan_lag_seconds) > 120
           and deriv(max by (stage) (deadpan_lag_seconds)[15m:1m]) > 0
+          unless deriv(sum by (stage) (deadpan_lag_messages or deadpan_lag_bytes)[15m:1m]) < 0
         for: 10m
         labels: {severity: warning}
         annotations:

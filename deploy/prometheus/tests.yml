@@ -244,6 +244,8 @@ tests:
     input_series:
       - series: deadpan_lag_seconds{stage="score"}
         values: 0+20x30
+      - series: deadpan_lag_messages{stage="score"}
+        values: 0+50x30
     alert_rule_test:
       - alertname: DeadpanLagGrowing
         eval_time: 30m
@@ -258,6 +260,22 @@ tests:
     input_series:
       - series: deadpan_lag_seconds{stage="score"}
         values: 3000-20x30
+    alert_rule_test:
+      - alertname: DeadpanLagGrowing
+        eval_time: 30m
+        exp_alerts: []
+
+  - name: a backlog that came all at once ages as it drains
+    interval: 1m
+    input_series:
+      - series: deadpan_lag_seconds{stage="score"}
+        values: 0+60x30
+      - series: deadpan_lag_messages{stage="score"}
+        values: 9000-100x30
+      - series: deadpan_lag_seconds{stage="intake"}
+        values: 0+60x30
+      - series: deadpan_lag_bytes{stage="intake"}
+        values: 9000000-100000x30
     alert_rule_test:
       - alertname: DeadpanLagGrowing
         eval_time: 30m

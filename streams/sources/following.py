@@ -45,6 +45,7 @@ class _Head:
     items: Generator[list[Record], None, None] | None = field(default=None, compare=False)
     records: list[Record] = field(default_factory=list, compare=False)
     merged: bool = field(default=True, compare=False)
+    since: float = field(default_factory=time.time, compare=False)
 
 
 class FollowedFiles:
@@ -90,15 +91,18 @@ class FollowedFiles:
         while self._heads and len(arrivals.records) < most and size < BATCH_BYTES:
             head = heapq.heappop(self._heads)
             arrivals.records += head.records
+            arrivals.at = min(arrivals.at, head.since)
             size += sum(map(record_bytes, head.records))
             moved[head.tail.identity] = head.tail
             if self._advance(head):
                 heapq.heappush(self._heads, head)
         for tail in moved.values():
             self._places.save(tail)
+            tail.measure()
         arrivals.bookmarks, gaps = self._places.news()
         arrivals.gaps, self._gaps = gaps + self._gaps, []
         arrivals.more = bool(self._heads)
+        arrivals.unread_bytes = sum(head.tail.unread_bytes for head in self._heads)
         return arrivals
 
     def acknowledge(self) -> None:

@@ -61,6 +61,7 @@ class _Together:
             spooled.gaps + filed.gaps,
             min(spooled.at, filed.at),
             spooled.more or filed.more,
+            filed.unread_bytes,
         )
 
     def acknowledge(self) -> None:

@@ -18,10 +18,12 @@ class Arrivals:
     #: Where to resume once these records are safe. An empty bookmark is to be forgotten.
     bookmarks: dict[str, bytes] = field(default_factory=dict)
     gaps: list[Gap] = field(default_factory=list)
-    #: When the first was read, in seconds since the epoch.
+    #: Since when the oldest is known to have waited, in seconds since the epoch.
     at: float = field(default_factory=time.time)
     #: Whether there is a backlog behind it.
     more: bool = False
+    #: How much of that backlog is in followed files.
+    unread_bytes: int = 0
 
 
 class Source(Protocol):

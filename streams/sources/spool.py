@@ -64,6 +64,8 @@ class Spool:
         self._last = 0
         self._bytes = 0
         self._bounded = True
+        #: Since when a pipe's writer has been made to wait. Nothing else tells its backlog's age.
+        self._held_up_since: float | None = None
         #: Why nothing can be put, if so.
         self.problem: str | None = None
 
@@ -94,6 +96,8 @@ class Spool:
     def wait_for_room(self) -> None:
         """Call it before reading, so that nothing which was read is kept waiting in memory."""
         with self._changed:
+            if self.full:
+                self._held_up_since = self._held_up_since or time.time()
             self._changed.wait_for(lambda: not self.full)
 
     def lift_limit(self) -> None:
@@ -130,7 +134,7 @@ class Spool:
             if not self._segments:
                 self._seal()
             self._taken.append(segment)
-            arrivals = Arrivals(more=bool(self._segments))
+            arrivals = Arrivals(at=self._held_up_since or time.time(), more=bool(self._segments))
         for entry in _entries(self._path(segment)):
             arrivals.at = min(arrivals.at, entry.at)
             arrivals.bookmarks |= entry.bookmarks
@@ -149,6 +153,8 @@ class Spool:
             self._path(segment).unlink(missing_ok=True)
             with self._changed:
                 self._bytes -= segment.size
+                if self._bytes < SPOOL_BYTES / 2:
+                    self._held_up_since = None
                 self._changed.notify_all()
 
     def _append(self, frame: bytes, records: int) -> bool:

@@ -84,6 +84,7 @@ class Tail:
         self._identical = IdenticalRows()
         self._seen: object = None
         self._resting_until = 0.0
+        self._size = self._bytes_read = 0
 
     @property
     def held(self) -> bool:
@@ -112,6 +113,16 @@ class Tail:
         except OSError:
             return None
         return status if file_id(status) == self.identity else None
+
+    @property
+    def unread_bytes(self) -> int:
+        """How much is left of the file, as it was at the last `read` or `measure`."""
+        return max(self.mark.size, self._size) - self._bytes_read
+
+    def measure(self) -> None:
+        """Note how far the file has grown while it is being read."""
+        if status := self.status():
+            self._size = status.st_size
 
     def changed(self) -> bool:
         """Whether there may be something new since the last time that this said so."""
@@ -164,7 +175,7 @@ class Tail:
             feed = FileFeed(self.path, file, self._reading.encoding, wait)
             items = read_feed(feed, self._reading, mark.position, self._identical, mark.number)
             for number, records in enumerate(items):
-                position = feed.position
+                position, self._bytes_read = feed.position, feed.bytes_read
                 if number == 0:
                     self._resting_until = began + _REST * (time.monotonic() - began)
                 if held:

@@ -1,6 +1,7 @@
 """The spool, and what `publish` makes of it."""
 
 import os
+import time
 from pathlib import Path
 from threading import Event, Thread
 
@@ -127,3 +128,25 @@ def test_a_table_in_a_pipe_is_passed_on_row_by_row(tmp_path):
     assert forward(Broker(stop.set), [pipe], tmp_path, stop) == [1, 2, Reject]
     os.close(reading)
     os.close(writing)
+
+
+def test_a_batch_is_as_old_as_its_wait_or_as_that_of_a_writer_who_is_held_up(tmp_path, monkeypatch):
+    monkeypatch.setattr("deadpan.streams.sources.spool.SPOOL_BYTES", 50_000)
+    spool, _ = reopened(tmp_path)
+    batch = RECORDS[:1] * 1000
+    while not spool.full:
+        spool.put(batch)
+    writer = Thread(target=spool.wait_for_room)
+    writer.start()
+    writer.join(0.2)
+    later = time.time()
+    for _ in range(5):
+        spool.put(batch)
+        assert spool.take(0).at < later
+        spool.acknowledge()
+    while spool:
+        spool.take(0)
+        spool.acknowledge()
+    writer.join()
+    spool.put(batch)
+    assert spool.take(0).at > later
