@@ -2,7 +2,8 @@
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from deadpan.identity import PostKey, post_name, references_of, removed_ids
 from deadpan.records import ANY_SOURCE, Conversation, Notice, Post, Reject, Verdict
@@ -39,7 +40,9 @@ def state_partitions(record: Post | Notice, partitions: int) -> Sequence[int]:
     home = partition_of(record.source, partitions)
     if record.id.startswith("t3_"):
         # A submission is context in both, since a table of its comments may name no thread.
-        return list(dict.fromkeys([partition_of(record.id, partitions), home]))
+        # One that the linker has renamed, to tell it from a namesake, stays where it was.
+        own = partition_of(record.id.partition("~")[0], partitions)
+        return list(dict.fromkeys([own, home]))
     return [home]
 
 
@@ -64,17 +67,23 @@ def to_rejects(layout: Layout, rejects: Sequence[Reject], source_partition: int)
     return {(topic, source_partition % layout.used[topic]): messages} if messages else {}
 
 
-def to_score(layout: Layout, steps: Mapping[int, Step], arrived: float) -> Outputs:
+def passed_on(layout: Layout, partition: int, step: Step) -> Step:
+    """A step without the posts that its partition keeps only as context."""
+    shards = layout.used[layout.names.posts]
+    own = [c for c in step.conversations if state_partitions(c.post, shards)[0] == partition]
+    return replace(step, conversations=own)
+
+
+def to_score(layout: Layout, steps: Collection[Step], arrived: float) -> Outputs:
     """By post, so that the load is even and a removal follows the post that it names."""
-    topic, shards = layout.names.conversations, layout.used[layout.names.posts]
+    topic = layout.names.conversations
     count = layout.used[topic]
     routed: defaultdict[int, list[Linked]] = defaultdict(list)
-    for partition, step in steps.items():
+    for step in steps:
         for conversation in step.conversations:
-            if state_partitions(conversation.post, shards)[0] == partition:
-                routed[partition_of(post_name(conversation.post.id), count)].append(conversation)
+            routed[partition_of(post_name(conversation.post.id), count)].append(conversation)
     # One that went to every partition has come back from each.
-    for notice in dict.fromkeys(notice for step in steps.values() for notice in step.notices):
+    for notice in dict.fromkeys(notice for step in steps for notice in step.notices):
         routed[partition_of(post_name(notice.erases or ""), count)].append((notice,))
     return {(topic, partition): wire.bundled(routed[partition], arrived) for partition in routed}
 

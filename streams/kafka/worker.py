@@ -189,9 +189,9 @@ class Worker:
     async def _pass_on(
         self, steps: Mapping[int, Step], arrived: float, inputs: Sequence[Received] = ()
     ) -> None:
-        tracks = self._intake.tracking.tracks
-        steps = {partition: tracked(step, tracks) for partition, step in steps.items()}
-        outputs = routing.to_score(self._consumer.layout, steps, arrived)
+        layout, tracks = self._consumer.layout, self._intake.tracking.tracks
+        steps = {p: tracked(routing.passed_on(layout, p, steps[p]), tracks) for p in steps}
+        outputs = routing.to_score(layout, steps.values(), arrived)
         await self._commit(Work(outputs, {p: step.changes for p, step in steps.items()}, inputs))
         for step in steps.values():
             step.count(self._metrics)

@@ -4,7 +4,11 @@ import pytest
 
 from deadpan.errors import DeadpanError
 from deadpan.records import Notice, Post, Turn
+from deadpan.settings.kafka import Kafka
 from deadpan.streams.kafka import routing, wire
+from deadpan.streams.kafka.layout import Layout
+from deadpan.streams.kafka.topics import Topics
+from tests.pipeline.test_linker import Stream
 
 
 def received(message):
@@ -31,6 +35,19 @@ def test_the_partition_of_a_key_never_changes():
 )
 def test_a_reply_and_a_delete_notice_reach_the_state_of_their_post(root, reply):
     assert homes(reply) <= homes(root) <= homes(Notice("delete", root.source, root.id))
+
+
+def test_a_submission_is_passed_on_once_though_it_is_linked_twice_or_renamed():
+    names, streams = Topics(Kafka()), [Stream() for _ in range(16)]
+    layout, texts = Layout(names, {}, {names.posts: 16}), []
+    for file, text in enumerate(["As first scraped.", "As scraped later."]):
+        post = Post("t3_a", text, "reddit", file=file)
+        assert len(homes(post)) == 2
+        for partition in homes(post):
+            step = streams[partition].linker.link([post], 0)
+            streams[partition].commit(step)
+            texts += [c.post.text for c in routing.passed_on(layout, partition, step).conversations]
+    assert texts == ["As first scraped.", "As scraped later."]
 
 
 def test_bundles_keep_order_and_stay_small():
