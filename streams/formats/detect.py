@@ -53,8 +53,10 @@ def find_header(feed: Feed, reading: Reading, *, named_json: bool) -> tuple[Head
         if end == start:
             break
         header = parse_header(line, newline, reading)
-        if header and (reading.text_column or not _is_a_row(header, feed.data[:start])):
-            return _best_header(feed, header, end, reading)
+        if header and (
+            reading.text_column or header.known > 1 or not _is_a_row(header, feed.data[:start])
+        ):
+            return _best_header(feed, header, start, end, reading)
         start = end
 
     if re.search(rb'\{\s*"', feed.data):
@@ -65,9 +67,9 @@ def find_header(feed: Feed, reading: Reading, *, named_json: bool) -> tuple[Head
 
 
 def _is_a_row(header: Header, above: bytearray) -> bool:
-    """Under a header that names no text, a row with a cell such as `comment` would pass for one."""
+    """With a cell such as `comment`, a row would pass for a header, but for the one above it."""
     width = len(header.names)
-    if header.known > 1 or width < 3:  # A title block may have two columns.
+    if width < 3:  # A title block may have two columns.
         return False
     layouts = (
         layout_of(line, lambda cells: len(cells) == width and all(cells[1:]))
@@ -78,13 +80,16 @@ def _is_a_row(header: Header, above: bytearray) -> bool:
     )
 
 
-def _best_header(feed: Feed, header: Header, end: int, reading: Reading) -> tuple[Header, int]:
+def _best_header(
+    feed: Feed, header: Header, start: int, end: int, reading: Reading
+) -> tuple[Header, int]:
     """A title such as `Tweets` looks like a header, until the real one is seen below it."""
     if header.known == 1:
         at = end
         for line in bytes(feed.data[end : end + 2**16]).split(header.newline)[:-1][:10]:
             at += len(line) + 1
-            if (below := parse_header(line, header.newline, reading)) and below.known > 1:
+            below = parse_header(line, header.newline, reading)
+            if below and below.known > 1 and not _is_a_row(below, feed.data[start:end]):
                 return below, at
     return header, end
 

@@ -22,7 +22,7 @@ _MONTHS = {
 }
 _NUMBER = re.compile(r"-?\d+(?:[.,]\d+)?(?:[eE]\+?\d+)?")
 _GROUPED_NUMBER = re.compile(r"\d{1,3}([,.' \xa0\u202f])\d{3}(?:\1\d{3}){2,}(?:[.,]0+)?")
-_COMPACT_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)?")
+_COMPACT_DATE = re.compile(r"((?:19|20)\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)?(?:\.0)?")
 _TWITTER = re.compile(r"\w{3} (\w{3}) (\d\d) (\d\d:\d\d:\d\d) ([+-]\d{4}) (\d{4})")
 _YEAR_LAST = re.compile(r"(?<![\d/.:-])(\d\d?)([/.-])(\d\d?)\2(?:\d{4}|\d\d)\b")
 _YEAR_OR_MONTH = re.compile(r"(19[7-9]\d|20[0-3]\d)(0[1-9]|1[0-2])?(?:\.0)?")
@@ -55,8 +55,8 @@ def time_of(value: Any, date_order: str | None = None, zone: tzinfo | None = Non
 
     `zone` applies to a date that states no offset of its own.
     """
-    if type(value) is int and 19_000_000 < value < 21_000_000:  # Perhaps a date, as 20240102 is.
-        value = str(value)
+    if type(value) in (int, float) and (19e6 < value < 21e6 or 19e12 < value < 21e12):
+        value = str(value)  # Perhaps a date, as 20240102 and 20240102153000 are.
     if isinstance(value, str):
         value = value.strip()
         if value in BLANKS or value == "NaT":

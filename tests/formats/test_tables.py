@@ -246,6 +246,11 @@ def test_a_row_is_not_taken_for_the_header(save):
     assert [post.text for post in named] == ["Rain again", "Lovely day"]
 
 
+def test_nor_is_a_row_taken_for_a_better_header(save):
+    path = save(b"text,genre,who\nRain again,comment,user\nLovely day,post,admin\n")
+    assert [post.text for post in posts_in(path)] == ["Rain again", "Lovely day"]
+
+
 @pytest.mark.parametrize("title", [b"Rain, as seen by Ana, 2024", b"Rain,,", b"Query,rain"])
 def test_a_title_with_commas_is_still_a_title(save, title):
     assert [post.text for post in posts_in(save(title + b"\nno,text,likes\n1,Hi,2\n"))] == ["Hi"]
@@ -290,8 +295,10 @@ def test_an_edit_is_timed_in_the_zone_of_its_post(save):
     assert post.edited - post.created == 300
 
 
-def test_a_compact_date_is_the_same_as_a_number_and_as_text(save):
-    row = {"id": "1", "text": "Hi", "date": 20240102}
+# pandas makes floats of a column of numbers that has a gap.
+@pytest.mark.parametrize("date", [20240102, 20240102.0, 20240102000000, 20240102000000.0])
+def test_a_compact_date_is_the_same_as_a_number_and_as_text(save, date):
+    row = {"id": "1", "text": "Hi", "date": date}
     [post] = posts_in(save(row))
     assert [post] == posts_in(save(table([row]).encode()))
     assert post.created == 1_704_153_600
