@@ -16,10 +16,12 @@ _FIELD = re.compile(r"([A-Za-z_]+):(?!//)(.*)", re.DOTALL)
 #: What people bring from other search boxes. Read as plain words, it would silently match nothing.
 _MISTAKES = {
     r"or|Or": 'Write OR in capitals, or "{0}" in quotes for the word itself.',
-    r".*[,;|]|[|,;].*|.*\w[,|][^\W\d].*": "Put OR between alternatives, not a comma or a bar: {0}",
+    r".*[,;|]|[|,;].*|.*\w[,|][^\W\d].*|.*[，、].*": (
+        "Put OR between alternatives, not a comma or a bar: {0}"
+    ),
     r".*\w\*+|\*+\w.*|\*": "There are no wildcards: {0}. List the words, with OR between them.",
     r"['‘].*": 'Put a phrase in double quotes, as in "road runner": {0}',
-    r"&&?|\+\w.*": "Words side by side are all needed, so leave out the sign: {0}",
+    r"&&?|\+|\+\w.*": "Words side by side are all needed, so leave out the sign: {0}",
     r"[!–—−]\w.*": "To leave a word out, put a plain - before it: {0}",
 }
 

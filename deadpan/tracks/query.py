@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
-from deadpan.tracks.words import fold, tokens_of, words_of
+from deadpan.tracks.words import MARKS, fold, tokens_of, words_of
 
 Field = Literal["text", "community", "source"]
 
@@ -55,9 +55,11 @@ class Term:
         body = re.escape(gaps[0])
         for before, after in zip(gaps[::2], gaps[2::2], strict=False):
             between_words = _is_letter(before[-1:]) and _is_letter(after[:1])
-            body += (r"\W+" if between_words else r"\s*") + re.escape(after)
-        start = r"(?<!\w)" if _is_letter(folded[:1]) else ""
-        return re.compile(start + body + (r"(?!\w)" if _is_letter(folded[-1:]) else ""))
+            body += (rf"[^\w{MARKS}]+" if between_words else r"\s*") + re.escape(after)
+        start = rf"(?<![\w{MARKS}])" if _is_letter(folded[:1]) else ""
+        # Folding parts a mark from its letter, in the scripts that have no spaces.
+        end = rf"(?!\w| {{0,2}}[{MARKS}])" if _is_letter(folded[-1:]) else ""
+        return re.compile(start + body + end)
 
 
 @dataclass(frozen=True)
@@ -115,4 +117,4 @@ def x_rule(query: Query) -> str | None:
 
 
 def _is_letter(character: str) -> bool:
-    return bool(words_of(character))
+    return bool(character) and (character in MARKS or bool(words_of(character)))

@@ -9,6 +9,13 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\U00020000-\U000
 _IGNORED = re.compile("[\u00ad\u0300-\u036f\u200b-\u200f\u2060\ufe0e\ufe0f\ufeff]")
 #: They would be decomposed into letters, and join the word before them.
 _SIGNS = re.compile("[™℠]")
+#: The vowel signs and tones of Indic scripts and Thai, and the voicing of kana. `\w` leaves them
+#: out, but they make another word.
+MARKS = "".join(
+    each
+    for each in map(chr, (*range(0x900, 0xF00), 0x3099, 0x309A))
+    if unicodedata.category(each).startswith("M")
+)
 _WORD = re.compile(r"\w+")
 _TOKEN = re.compile(r" ?(\w+|[^\s\x00-\x7f])")
 #: For ASCII, splitting with this gives the same in a third of the time.

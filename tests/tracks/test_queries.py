@@ -35,6 +35,9 @@ def matches(query, text, **fields):
         ("c++ OR at&t OR acme.com", ["C++20", "AT&T", "acme.com/x"], ["c", "at t", "acme com"]),
         ("coca-cola", ["Coca Cola", "coca-cola"], ["cola"]),
         ("🙃 OR 东京", ["fine🙃", "在东京了"], ["🙂", "京东"]),
+        ("カート OR カス OR パン", ["カートに", "パンを"], ["カード", "ガス", "ハン", "バン"]),
+        ("मत OR भारत OR पानी", ["मत करो", "भारत।", "पानी है"], ["कीमत", "भारतीय", "पानीपत"]),
+        ("มา OR น้ำ", ["เขามาแล้ว", "น้ำท่วม"], ["ม้า"]),
         ('"or" "from:me"', ["or from:me"], ["or"]),
     ],
 )
@@ -68,6 +71,8 @@ def test_fields():
         ("a=b or c", "in capitals"),
         ("a=b, c", "not a comma"),
         ("a=b,c", "not a comma"),
+        ("a=苹果，华为", "not a comma"),
+        ("a=b + c", "leave out the sign"),
         ("a=b | c", "not a comma"),
         ("a=acm*", "no wildcards"),
         ("a='road runner'", "double quotes"),
