@@ -9,7 +9,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from deadpan.store import Store
-from deadpan.store.rows import READABLE
+from deadpan.store.rows import ERASED, READABLE
 from deadpan.store.schema import WIDTHS
 
 FINE, BIN, DAY = WIDTHS
@@ -17,6 +17,8 @@ FINE, BIN, DAY = WIDTHS
 VOLUME, NEGATIVITY, SARCASM, DYSPHEMISMS = "volume", "negativity", "sarcasm", "dysphemisms"
 #: The measure of one phrase is this and the phrase.
 PHRASE = "phrase:"
+#: The posts that have not been erased. The others have lost their tags.
+_UNERASED = "unerased"
 
 #: Posts are compared within one source and model, since each has its own usual shares.
 Stratum = tuple[str, str]
@@ -62,11 +64,13 @@ class Activity:
             self._counts = "counts WHERE community = ''"
             self._tags = "tags WHERE at >= :start AND at < :end"
             self._posts = "verdicts AS v WHERE at >= :start AND at < :end"
+            self._in_track = "true"
         else:
             within = "WHERE track = :track AND t.at >= :start AND t.at < :end"
             self._counts = "track_counts WHERE track = :track AND community = ''"
             self._tags = f"tracked AS t CROSS JOIN tags USING (at, seq) {within}"
             self._posts = f"tracked AS t CROSS JOIN verdicts AS v USING (seq) {within}"
+            self._in_track = ":track IN (SELECT value FROM json_each(tracks))"
 
     def first(self) -> int | None:
         """When its posts began to come: a median, since any stream has some that are backdated."""
@@ -106,12 +110,18 @@ class Activity:
         )
         found: Counts = defaultdict(Counter)
         for source, model, *totals in self._store.query(
-            "SELECT source, model_version, sum(scored), sum(negative), sum(flagged)"
+            "SELECT source, model_version, sum(scored), sum(scored), sum(negative), sum(flagged)"
             f" FROM ({parts}) GROUP BY 1, 2",
             within,
         ):
-            measures = zip((VOLUME, NEGATIVITY, SARCASM), totals, strict=True)
+            measures = zip((VOLUME, _UNERASED, NEGATIVITY, SARCASM), totals, strict=True)
             found[source, model].update(dict(measures))
+        for source, model, erased in self._store.query(
+            f"""SELECT source, model_version, count(*) FROM verdicts INDEXED BY verdicts_erased
+            WHERE {ERASED} AND at >= :start AND at < :end AND {self._in_track} GROUP BY 1, 2""",
+            within,
+        ):
+            found[source, model][_UNERASED] -= erased
         for source, model, measure, posts in self._store.query(
             f"""WITH used AS MATERIALIZED
                 (SELECT source, model_version, phrase, kind, seq FROM {self._tags})
@@ -151,6 +161,11 @@ class Activity:
 
     def _within(self, start: int, end: int) -> dict[str, object]:
         return {"track": self.track, "start": start, "end": end}
+
+
+def base_of(measure: str) -> str:
+    """The measure that counts the posts of which this one is a share."""
+    return _UNERASED if measure == DYSPHEMISMS or measure.startswith(PHRASE) else VOLUME
 
 
 def total(counts: Counts) -> Counter[str]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from deadpan.errors import DeadpanError
-from deadpan.notifications.activity import DAY, SARCASM, VOLUME, Activity, total
+from deadpan.notifications.activity import DAY, SARCASM, VOLUME, Activity, base_of, total
 from deadpan.notifications.messages import QUOTES, Message, period, spell_moment
 from deadpan.notifications.outbox import Memory
 from deadpan.notifications.wording import SAID, name_of, spell_share, to_quote
@@ -57,9 +57,13 @@ def _line(track: str | None, day: Counter[str], before: Counter[str]) -> str:
         f"{name_of(track)}: {posts:,} post{'s' * (posts != 1)}, against {earlier:,} the day before"
     )
     shares = [
-        f"{spell_share(day[measure] / posts)} {said}"
-        + (f" (from {spell_share(before[measure] / earlier)})" if earlier else "")
+        f"{share} {said}" + (f" (from {was})" if (was := _share(measure, before)) else "")
         for measure, said in SAID.items()
-        if posts
+        if (share := _share(measure, day))
     ]
     return "; ".join([line, *shares]) + "."
+
+
+def _share(measure: str, day: Counter[str]) -> str | None:
+    posts = day[base_of(measure)]
+    return spell_share(day[measure] / posts) if posts else None

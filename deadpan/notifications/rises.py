@@ -8,7 +8,7 @@ from typing import Self
 from scipy.stats import betabinom, nbinom
 
 from deadpan.analysis.movements import Contrast, Uses, find_movements
-from deadpan.notifications.activity import PHRASE, VOLUME, Counts, Hit, Stratum
+from deadpan.notifications.activity import PHRASE, VOLUME, Counts, Hit, Stratum, base_of
 
 #: The chance of a rise as large in steady traffic. It is tiny since the test is made all day.
 CHANCE = 1e-4
@@ -130,18 +130,17 @@ def shares(
     measures: Iterable[str], now: Counts, usual: Counts, end: int, window: int, usual_seconds: int
 ) -> list[Rise]:
     """Each measure's share of the posts, beside the share that the same mix of strata had."""
-    known = [each for each in now if each in usual and usual[each][VOLUME] >= _FEWEST_USUAL]
-    strata = frozenset(known)
-    if not (posts := sum(now[each][VOLUME] for each in known)):
-        return []
-    usual_posts = sum(usual[each][VOLUME] for each in known)
     rises = []
     for measure in measures:
+        base = base_of(measure)
+        known = [each for each in now if each in usual and usual[each][base] >= _FEWEST_USUAL]
+        if not (posts := sum(now[each][base] for each in known)):
+            continue
+        strata, usual_posts = frozenset(known), sum(usual[each][base] for each in known)
         hits = min(posts, sum(now[each][measure] for each in known))
         # The added post keeps what has never been seen from being impossible.
         expected = sum(
-            now[each][VOLUME] * (usual[each][measure] + 1) / (usual[each][VOLUME] + 2)
-            for each in known
+            now[each][base] * (usual[each][measure] + 1) / (usual[each][base] + 2) for each in known
         )
         rises.append(
             Rise(measure, end, window, strata, hits, expected, posts, usual_posts, usual_seconds)

@@ -8,6 +8,7 @@ import pytest
 
 from deadpan.notifications.digest import Digest
 from deadpan.notifications.spikes import Conditions
+from deadpan.records import Notice
 from deadpan.web.selection import Selection
 
 
@@ -191,3 +192,30 @@ def test_the_digest_comes_once_a_day_beside_the_day_before(scene, hook):
     line = "acme: 2,880 posts, against 1,440 the day before; 100% were negative (from 0%)"
     assert message["message"].startswith(line)
     assert len(links(message)) == 4
+
+
+def erase_most(scene):
+    """Four in five of the posts so far, with no regard to their tags."""
+    ids = scene.store.query("SELECT source, id FROM verdicts ORDER BY seq")
+    scene.store.erase([Notice("delete", *key) for n, key in enumerate(ids) if n % 5])
+
+
+@pytest.mark.parametrize("scene", [["acme"], []], indirect=True)
+def test_erased_posts_do_not_thin_the_usual_share_of_tags(scene, hook):
+    how = {"words": lambda n: "axed, let go" * (n % 2)}
+    scene.talk(180, watched=False, **how)
+    erase_most(scene)
+    scene.tick()
+    scene.talk(12, **how)
+    assert hook.titles == []
+
+
+def test_the_digest_leaves_erased_posts_out_of_the_share_of_dysphemisms(scene, hook):
+    scene.restart(digest=Digest("13:00"))
+    scene.talk(2, 0)
+    scene.talk(20, watched=False, negative=1, words=lambda n: "axed" * (n % 2))
+    erase_most(scene)
+    scene.now += 3600
+    scene.talk(2, 0)
+    [message] = hook.taken
+    assert re.search(r"100 posts.* 100% were negative.* 50% had a dysphemism", message["message"])
