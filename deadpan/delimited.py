@@ -1,5 +1,6 @@
 """Splits CSV and its relatives into cells, for every table that Deadpan reads."""
 
+import codecs
 import csv
 import io
 import re
@@ -107,20 +108,41 @@ def _are_rows(lines: list[str], layout: Layout) -> bool:
     return all(line.count("\t") == tabs for line in lines if line.strip("\r\n"))
 
 
-def read_text(
-    path: Path, most_bytes: int, encoding: str = "utf-8", advice: str = "Save it as 'CSV UTF-8'."
-) -> str:
-    """A small file's text. Raises `DeadpanError`, with `advice` if the encoding is another."""
+def read_text(path: Path, most_bytes: int) -> str:
+    """A small file's text. Raises `DeadpanError` unless it is UTF-8."""
+    try:
+        return _read_bytes(path, most_bytes).decode().lstrip("\ufeff")
+    except UnicodeError as error:
+        raise DeadpanError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
+
+
+def read_loosely(path: Path, most_bytes: int, encoding: str = "utf-8") -> str:
+    """A small file of which only ids and labels are read, so any of Excel's encodings will do."""
+    data = _read_bytes(path, most_bytes)
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise DeadpanError(f"{path} is a workbook. Save it as 'CSV UTF-8'.")
+    return loosely_decoded(data, encoding).lstrip("\ufeff")
+
+
+def loosely_decoded(data: bytes, encoding: str = "utf-8") -> str:
+    """`encoding` is for bytes that show no other. What it cannot decode is replaced."""
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-32" if data.startswith(codecs.BOM_UTF32_LE) else "utf-16"
+    elif b"\0" not in data:
+        with suppress(UnicodeError):
+            return data.decode()
+    return data.decode(encoding, errors="replace")
+
+
+def _read_bytes(path: Path, most_bytes: int) -> bytes:
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
-        if len(data) > most_bytes:
-            raise DeadpanError(f"{path} is too large: the limit is {most_bytes >> 20} MiB.")
-        return data.decode(encoding).lstrip("\ufeff")
     except OSError as error:
         raise DeadpanError(f"Cannot read {path}: {error.strerror}.") from error
-    except (UnicodeError, LookupError) as error:
-        raise DeadpanError(f"{path} is not {encoding.upper()} text. {advice}") from error
+    if len(data) > most_bytes:
+        raise DeadpanError(f"{path} is too large: the limit is {most_bytes >> 20} MiB.")
+    return data
 
 
 def read_rows(text: str, path: Path, fit: Fit) -> Iterator[tuple[int, list[str]]]:

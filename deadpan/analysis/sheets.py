@@ -1,6 +1,5 @@
 """A sample as a spreadsheet, and its labels as they come back."""
 
-import codecs
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import NamedTuple
 from deadpan.analysis import samples
 from deadpan.analysis.samples import Labeller, Labels, Passage, Sample
 from deadpan.analysis.tables import as_csv
-from deadpan.delimited import read_rows
+from deadpan.delimited import loosely_decoded, read_loosely, read_rows
 from deadpan.errors import DeadpanError
 from deadpan.identity import post_name
 from deadpan.store import Store
@@ -59,7 +58,7 @@ def is_sheet(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        start = _decoded(file.read(1 << 16))
+        start = loosely_decoded(file.read(1 << 16))
     return bool(re.search(r"(?i)\bitem\b", start) and re.search(rf"\b{_ITEM.pattern}\b", start))
 
 
@@ -69,7 +68,7 @@ def is_blank(path: Path) -> bool:
         return not path.is_dir()
     if not is_sheet(path):
         return False
-    header, *rows = [cells for _, cells in read_rows(_text(path), path, _fit)] or [[]]
+    header, *rows = [cells for _, cells in _rows(path)] or [[]]
     return tuple(header) == COLUMNS and not any(cells[-1] for cells in rows)
 
 
@@ -136,7 +135,7 @@ def _unmatched(entry: _Entry, sample: Sample) -> str:
 
 
 def _entries(path: Path, labeller: str) -> Iterator[_Entry]:
-    rows = read_rows(_text(path), path, _fit)
+    rows = _rows(path)
     _, header = next(rows, (0, []))
     if not header:
         raise DeadpanError(
@@ -174,22 +173,10 @@ def _label(cell: str, where: str) -> bool | None:
     return label
 
 
+def _rows(path: Path) -> Iterator[tuple[int, list[str]]]:
+    return read_rows(read_loosely(path, MAX_BYTES), path, _fit)
+
+
 def _fit(cells: list[str]) -> int:
     named = {"item", "id"} & {cell.lower() for cell in cells}
     return len(named) if any(map(_LABEL_COLUMN.fullmatch, cells)) else 0
-
-
-def _text(path: Path) -> str:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise DeadpanError(f"{path} is too large: the limit is {MAX_BYTES >> 20} MiB.")
-    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
-        raise DeadpanError(f"{path} is a workbook. Save it as 'CSV UTF-8'.")
-    return _decoded(data)
-
-
-def _decoded(data: bytes) -> str:
-    """Only items and labels are read, and they are ASCII, so any of Excel's encodings will do."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig", errors="replace")

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from deadpan.delimited import read_rows, read_text
+from deadpan.delimited import read_loosely, read_rows
 from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.columns import find_columns, simplified
 from deadpan.streams.formats.fields import BLANKS, id_of, is_rounded, label_of
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.parsing import parse_json
+from deadpan.streams.sources.opening import text_decoder
 
 MAX_BYTES = 256 << 20
 _EXPECTED = "Expected columns such as id and label, or lines such as: t1_k3x9,SARCASM"
@@ -18,7 +19,9 @@ _EXPECTED = "Expected columns such as id and label, or lines such as: t1_k3x9,SA
 
 def read_label_file(path: Path, encoding: str) -> dict[str, bool]:
     """Labels by post id. A row with an empty label is one that nobody has labelled yet."""
-    text = read_text(path, MAX_BYTES, encoding, "Name its encoding with --encoding.")
+    text_decoder(encoding)  # Refuses a mistyped name.
+    # `encoding` is that of the posts, which were seldom saved by the same program.
+    text = read_loosely(path, MAX_BYTES, encoding)
     labels: dict[str, bool] = {}
     rows = _json_rows(text, path) if text.lstrip().startswith("{") else _table_rows(text, path)
     for line, given_id, value in rows:

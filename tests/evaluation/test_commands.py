@@ -108,12 +108,21 @@ def test_label_files_as_people_save_them(tmp_path, content):
 
 
 @pytest.mark.parametrize(
+    ("saved_in", "of_posts"),
+    [("cp1252", "utf-8"), ("utf-16", "utf-8"), ("utf-8", "utf-16"), ("utf-16-le", "utf-16-le")],
+)
+def test_labels_need_not_be_in_the_encoding_of_the_posts(tmp_path, saved_in, of_posts):
+    (tmp_path / "labels").write_text("id,text,label\na,It’s lovely,1\nb,Café,0\n", saved_in)
+    assert read_label_file(tmp_path / "labels", of_posts) == {"a": True, "b": False}
+
+
+@pytest.mark.parametrize(
     ("content", "cause"),
     [
         (b"id,label\na,1\na,0\n", "labels:3: a already has the opposite"),
         (b"id,label\na,maybe\n", "labels:2: expected an id"),
         (b"one,two,three\n", "holds no labels"),
-        ("id,label\na,1".encode("utf-16"), "--encoding"),
+        (b"PK\3\4\x14\0", "is a workbook"),
     ],
 )
 def test_bad_label_files_name_the_cause(tmp_path, content, cause):
