@@ -11,7 +11,7 @@ from deadpan.analysis.samples import Labeller, Labels, Sample
 from deadpan.engine import exchange_of
 from deadpan.errors import DeadpanError
 from deadpan.records import Exchange
-from deadpan.store import Store, feedback, rescoring
+from deadpan.store import Store, rescoring
 
 
 def sampled_database(files: Sequence[Path], labels: Path | None, db: Path | None) -> Path | None:
@@ -19,12 +19,6 @@ def sampled_database(files: Sequence[Path], labels: Path | None, db: Path | None
     if database := next(filter(_is_database, files), None):
         return database
     given = [*files, *filter(None, [labels])]
-    if marks := next(filter(_has_sampled_marks, given), None):
-        raise DeadpanError(
-            f"{marks} holds labels of a stratified sample, whose weights are in the database that "
-            "it was drawn from. Run: deadpan calibrate DATABASE\nTo use only the file's other "
-            f"labels, take out the lines that have {feedback.SAMPLED}."
-        )
     if not (sheet := next(filter(sheets.is_sheet, given), None)):
         return None
     if db is None or not all(map(sheets.is_sheet, files)):
@@ -55,14 +49,6 @@ def weighted_examples(
     ]
     exchanges = list(map(exchange_of, rescoring.conversations(store, stored)))
     return exchanges, (posts.labels[places] == 1).tolist(), weights.tolist()
-
-
-def _has_sampled_marks(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    key = f'"{feedback.SAMPLED}":'.encode()
-    with path.open("rb") as file:
-        return any(key in line for line in file)
 
 
 def _is_database(path: Path) -> bool:

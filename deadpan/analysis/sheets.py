@@ -12,6 +12,7 @@ from deadpan.delimited import loosely_decoded, read_loosely, read_rows
 from deadpan.errors import DeadpanError
 from deadpan.identity import post_name
 from deadpan.store import Store
+from deadpan.store.feedback import SAMPLE_ITEM
 from deadpan.streams.formats.fields import BLANKS, id_of, is_rounded, label_of
 
 COLUMNS = ("item", "id", "context", "text", "label")
@@ -19,7 +20,6 @@ MAX_BYTES = 256 << 20
 #: Excel breaks a row whose cell is over 32,767 UTF-16 units.
 _CELL = 16_000
 _UNSURE = {"?", "unsure", "unclear", "skip"}
-_ITEM = re.compile(r"p[0-9a-f]{12}")
 _LABEL_COLUMN = re.compile(r"label(?:[\s_:.-]+(.+)|(\d+))?", re.IGNORECASE)
 _EXPECTED = "Write 1 for sarcastic, 0 for not, or ? if you cannot tell."
 
@@ -59,7 +59,8 @@ def is_sheet(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         start = loosely_decoded(file.read(1 << 16))
-    return bool(re.search(r"(?i)\bitem\b", start) and re.search(rf"\b{_ITEM.pattern}\b", start))
+    item = rf"\b{SAMPLE_ITEM.pattern}\b"
+    return bool(re.search(r"(?i)\bitem\b", start) and re.search(item, start))
 
 
 def is_blank(path: Path) -> bool:

@@ -65,6 +65,7 @@ def calibrate(
     from deadpan.models.rates import Calibration
     from deadpan.models.sarcasm import load_model
     from deadpan.models.sarcasm.folders import drafted
+    from deadpan.store.feedback import SAMPLED
     from deadpan.streams.sources.labelled import read_examples
 
     if output and output.exists() and any(output.iterdir()):
@@ -82,6 +83,13 @@ def calibrate(
             fitted = Calibration.fit(scores, truth, false_alarms, weights)
     else:
         for batch in read_examples(files, reading, labels, marker_labels):
+            if where := next(filter(None, (each.sampled_in for each in batch)), None):
+                raise DeadpanError(
+                    f"There are labels of a stratified sample in {where}, and their weights are in "
+                    "the database that it was drawn from. Run: deadpan calibrate DATABASE\n"
+                    "For a sample's spreadsheet, add --labels FILE. To use only the other labels "
+                    f"of a feedback file, take out the lines that have {SAMPLED}."
+                )
             scores += [found.score for found, *_ in model.judge([each.exchange for each in batch])]
             truth += [each.label for each in batch]
         fitted = Calibration.fit(scores, truth, false_alarms)

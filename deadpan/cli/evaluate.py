@@ -73,9 +73,11 @@ def evaluate(
     ]
     truth: list[bool] = []
     sources: list[str] = []
+    sampled = 0
     for batch in read_examples(files, reading, labels, marker_labels):
         truth += [example.label for example in batch]
         sources += [example.group for example in batch]
+        sampled += sum(example.sampled_in is not None for example in batch)
         exchanges = [example.exchange for example in batch]
         for model, found in zip(models, readings, strict=True):
             found.read(model, exchanges, members)
@@ -83,6 +85,13 @@ def evaluate(
             trial.offer([example.sendable for example in batch], readings[0].scores[-len(batch) :])
 
     report = build_report(truth, sources, readings, prevalence)
+    if sampled:
+        click.echo(
+            f"Warning: {sampled:,} of these {len(truth):,} posts are from a stratified sample, "
+            "which favours high scores. They are not weighted here, so precision, recall, false "
+            "alarms and the other measures are biased. `deadpan calibrate DATABASE` weights them.",
+            err=True,
+        )
     if trial:
         with_reader = trial.run(truth, sources, readings[0], prevalence)
         report = msgspec.structs.replace(report, reader=with_reader)

@@ -1,5 +1,6 @@
 """Labels that people give on the page, in the shape that `calibrate` and `train` read."""
 
+import re
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -11,6 +12,8 @@ from deadpan.store.verdicts import Store
 
 #: The key by which an exported label says that it is a stratified sample's.
 SAMPLED = "stratified_sample"
+#: What names a post in the `item` column of such a sample's spreadsheet.
+SAMPLE_ITEM = re.compile(r"p[0-9a-f]{12}")
 
 
 def mark(store: Store, key: PostKey, sarcastic: bool | None, *, sampled: bool = False) -> bool:

@@ -2,29 +2,45 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from deadpan.delimited import read_loosely, read_rows
 from deadpan.errors import DeadpanError
 from deadpan.settings.reading import Reading
+from deadpan.store.feedback import SAMPLE_ITEM, SAMPLED
 from deadpan.streams.formats.columns import find_columns, simplified
-from deadpan.streams.formats.fields import BLANKS, id_of, is_rounded, label_of
+from deadpan.streams.formats.fields import BLANKS, Record, id_of, is_rounded, is_true, label_of
 from deadpan.streams.formats.limits import UnreadableError
 from deadpan.streams.formats.parsing import parse_json
 from deadpan.streams.sources.opening import text_decoder
 
 MAX_BYTES = 256 << 20
 _EXPECTED = "Expected columns such as id and label, or lines such as: t1_k3x9,SARCASM"
+#: The columns that `is_sampled` reads, as `--keep-column` would name them.
+SAMPLE_COLUMNS = (f"{SAMPLED}?", "item?")
 
 
-def read_label_file(path: Path, encoding: str) -> dict[str, bool]:
-    """Labels by post id. A row with an empty label is one that nobody has labelled yet."""
+class LabelFile(NamedTuple):
+    """Labels by post id, and the ids whose labels are a stratified sample's."""
+
+    labels: dict[str, bool]
+    sampled: set[str]
+
+
+def is_sampled(row: Record) -> bool:
+    """Whether it comes from a sample's spreadsheet, or is a mark made in labelling a sample."""
+    return is_true(row.get(SAMPLED)) or bool(SAMPLE_ITEM.fullmatch(str(row.get("item"))))
+
+
+def read_label_file(path: Path, encoding: str) -> LabelFile:
+    """A row with an empty label is one that nobody has labelled yet."""
     text_decoder(encoding)  # Refuses a mistyped name.
     # `encoding` is that of the posts, which were seldom saved by the same program.
     text = read_loosely(path, MAX_BYTES, encoding)
     labels: dict[str, bool] = {}
+    sampled = set()
     rows = _json_rows(text, path) if text.lstrip().startswith("{") else _table_rows(text, path)
-    for line, given_id, value in rows:
+    for line, given_id, value, row in rows:
         if value is None or str(value) in BLANKS or str(value).upper() in BLANKS:
             continue
         post_id, label = _id(given_id), label_of(value)
@@ -40,9 +56,11 @@ def read_label_file(path: Path, encoding: str) -> dict[str, bool]:
             )
         if labels.setdefault(post_id, label) != label:
             raise DeadpanError(f"{path}:{line}: {post_id} already has the opposite label.")
+        if is_sampled(row):
+            sampled.add(post_id)
     if not labels:
         raise DeadpanError(f"{path} holds no labels. {_EXPECTED}")
-    return labels
+    return LabelFile(labels, sampled)
 
 
 def _id(given: Any) -> str | None:
@@ -60,7 +78,7 @@ def _named_columns(names: list[str]) -> tuple[str, str] | None:
     return (columns.id, columns.label) if columns and columns.id and columns.label else None
 
 
-def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any]]:
+def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any, Record]]:
     for line, record in enumerate(text.split("\n"), 1):
         if not record.strip():
             continue
@@ -70,7 +88,7 @@ def _json_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any]]:
             raise DeadpanError(f"{path}:{line}: not a line of JSON.") from error
         if not isinstance(row, dict) or (named := _named_columns(list(row))) is None:
             raise DeadpanError(f'{path}:{line}: expected an object with "id" and "label".')
-        yield line, row[named[0]], row[named[1]]
+        yield line, row[named[0]], row[named[1]], row
 
 
 def _fit(cells: list[str]) -> int:
@@ -80,7 +98,7 @@ def _fit(cells: list[str]) -> int:
     return len(cells) == 2 and label_of(cells[1]) is not None
 
 
-def _table_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any]]:
+def _table_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any, Record]]:
     header: list[str] | None = None
     places = [0, 1]
     for number, (line, cells) in enumerate(read_rows(text, path, _fit)):
@@ -89,4 +107,5 @@ def _table_rows(text: str, path: Path) -> Iterator[tuple[int, Any, Any]]:
         elif not any(cells[1:]) and len(cells[0].split()) > 1:
             raise DeadpanError(f"{path}:{line}: the row has too few cells.")
         elif cells != header:
-            yield line, cells[places[0]], cells[places[1]]
+            row = dict(zip(map(str.lower, header or ()), cells, strict=False))
+            yield line, cells[places[0]], cells[places[1]], row

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,7 +20,8 @@ from deadpan.streams.formats import reddit
 from deadpan.streams.replay.linking import read_conversations
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.files import list_files
-from deadpan.streams.sources.label_file import read_label_file
+from deadpan.streams.sources.label_file import SAMPLE_COLUMNS, is_sampled, read_label_file
+from deadpan.streams.sources.opening import display_name
 from deadpan.terminal import printable
 
 
@@ -32,6 +34,8 @@ class LabelledPost(NamedTuple):
     group: str
     #: What may be sent to a second reader: nothing that the input removes.
     sendable: Exchange | None = None
+    #: The name of its file, if that says that it was drawn for a stratified sample.
+    sampled_in: str | None = None
 
 
 def read_labelled(
@@ -51,12 +55,20 @@ def read_examples(
     """
     if label_file and markers:
         raise DeadpanError("Give either --labels or --marker-labels, not both.")
-    unmatched = read_label_file(label_file, reading.encoding) if label_file else {}
+    unmatched, sampled = read_label_file(label_file, reading.encoding) if label_file else ({}, ())
+    reading = replace(reading, keep_column=(*reading.keep_column, *SAMPLE_COLUMNS))
 
     def label_of(post: Post) -> bool | None:
         if label_file is None:
             return has_marker(post.text) if markers else post.label
         return next((unmatched.pop(each) for each in _ids_of(post) if each in unmatched), None)
+
+    def sampled_in(post: Post, files: list[Path]) -> str | None:
+        if label_file and any(each in sampled for each in _ids_of(post)):
+            return display_name(label_file)
+        if not is_sampled(post.columns or {}):
+            return None
+        return display_name(files[0]) if len(files) == 1 else "the input"
 
     files = list_files(paths)
     # A dump's threads span its files. Labelled sets stand alone, and often reuse row numbers.
@@ -65,7 +77,7 @@ def read_examples(
     used = 0
     with tqdm(unit=" posts", disable=not sys.stderr.isatty(), leave=False) as progress:
         for together in readings:
-            for batch in _examples(together, reading, label_of, left_out):
+            for batch in _examples(together, reading, label_of, sampled_in, left_out):
                 used += len(batch)
                 progress.update(len(batch))
                 yield batch
@@ -96,6 +108,7 @@ def _examples(
     files: list[Path],
     reading: Reading,
     label_of: Callable[[Post], bool | None],
+    sampled_in: Callable[[Post, list[Path]], str | None],
     left_out: Counter[str],
 ) -> Iterator[list[LabelledPost]]:
     account = Account()
@@ -115,7 +128,10 @@ def _examples(
             else:
                 group = unnamed if post.source == UNKNOWN_SOURCE else post.source
                 sendable = _sendable(conversation, erased, bool(account.notices))
-                batch.append(LabelledPost(exchange_of(conversation), label, group, sendable))
+                exchange = exchange_of(conversation)
+                batch.append(
+                    LabelledPost(exchange, label, group, sendable, sampled_in(post, files))
+                )
         if batch:
             yield batch
     if account.rejected or account.repeats or account.warnings:

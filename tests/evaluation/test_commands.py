@@ -1,4 +1,6 @@
+import gzip
 import json
+import subprocess
 
 import pytest
 from click.testing import CliRunner
@@ -93,6 +95,39 @@ def test_calibrate_makes_a_model_that_scores_alike_and_flags_anew(labelled, tmp_
     assert "not empty" in run("calibrate", labelled, "--output", folder).stderr
 
 
+@pytest.mark.parametrize("sign", [{"stratified_sample": True}, {"item": "p0123456789ab"}])
+@pytest.mark.parametrize("way", ["folder", "compressed", "pipe", "piped labels"])
+def test_a_samples_labels_are_known_however_they_come(tmp_path, sign, way):
+    rows = [
+        {"id": f"c{number}", "text": text, "label": label, **sign}
+        for number, (text, label) in enumerate(POSTS)
+    ]
+    (folder := tmp_path / "folder").mkdir()
+    marks = write(folder / "marks.jsonl", rows)
+    (tmp_path / "marks.gz").write_bytes(gzip.compress(marks.read_bytes()))
+    with subprocess.Popen(["cat", marks], stdout=subprocess.PIPE) as cat:
+        pipe = f"/dev/fd/{cat.stdout.fileno()}"
+        given = {
+            "folder": [folder],
+            "compressed": [tmp_path / "marks.gz"],
+            "pipe": [pipe],
+            "piped labels": [dump(tmp_path), "--labels", pipe],
+        }
+        result = run("calibrate", *given[way], "--model=fast")
+    assert result.exit_code == 1
+    assert "labels of a stratified sample" in result.stderr
+
+
+def test_evaluate_says_that_a_samples_labels_bias_it(tmp_path):
+    sheet = tmp_path / "sheet.csv"
+    rows = [f"p{n:012x},c{n},{int(label)}" for n, (_, label) in enumerate(POSTS)]
+    command = "evaluate", dump(tmp_path), "--labels", sheet, "--model=fast", "--no-members"
+    sheet.write_text("\n".join(["item,id,label", *rows]))
+    assert "50 of these 50 posts are from a stratified sample" in run(*command).stderr
+    sheet.write_text("\n".join(["note,id,label", *rows]))
+    assert run(*command).stderr == ""
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -104,7 +139,7 @@ def test_calibrate_makes_a_model_that_scores_alike_and_flags_anew(labelled, tmp_
 )
 def test_label_files_as_people_save_them(tmp_path, content):
     (tmp_path / "labels").write_bytes(content.encode())
-    assert read_label_file(tmp_path / "labels", "utf-8") == {"a": True, "b": False}
+    assert read_label_file(tmp_path / "labels", "utf-8").labels == {"a": True, "b": False}
 
 
 @pytest.mark.parametrize(
@@ -113,7 +148,7 @@ def test_label_files_as_people_save_them(tmp_path, content):
 )
 def test_labels_need_not_be_in_the_encoding_of_the_posts(tmp_path, saved_in, of_posts):
     (tmp_path / "labels").write_text("id,text,label\na,It’s lovely,1\nb,Café,0\n", saved_in)
-    assert read_label_file(tmp_path / "labels", of_posts) == {"a": True, "b": False}
+    assert read_label_file(tmp_path / "labels", of_posts).labels == {"a": True, "b": False}
 
 
 @pytest.mark.parametrize(

@@ -230,7 +230,7 @@ def test_tag_offsets_fit_the_text_that_csv_output_holds(replay, save, tmp_path, 
     ],
 )
 def test_label_files_as_pandas_and_r_write_them(save, raw):
-    assert read_label_file(save(raw), "utf-8") == {"101": True, "102": False}
+    assert read_label_file(save(raw), "utf-8").labels == {"101": True, "102": False}
 
 
 def test_a_label_for_a_rounded_id_is_refused(save):
