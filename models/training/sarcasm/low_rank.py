@@ -110,15 +110,15 @@ class _Corrected(nn.Module):
         outputs: Tensor = self._frozen(rows)
         if self._rank:
             outputs = outputs + rows @ self.down * (_GAIN / self._rank) @ self.up
-        return (outputs + self._bias).unflatten(0, inputs.shape[:-1])
+        return torch.unflatten(outputs + self._bias, 0, inputs.shape[:-1])
 
     @torch.no_grad()
     def add_to(self, linear: nn.Linear) -> None:
         """Give the layer that this stood in for what has been learned."""
         if self._rank:
             change = (self.down @ self.up).T * self._factors * (_GAIN / self._rank)
-            linear.weight += change
-            linear.bias -= change @ self._centre
+            linear.weight.add_(change)
+            linear.bias.sub_(change @ self._centre)
 
 
 class Corrections:
