@@ -11,6 +11,7 @@ import msgspec
 
 from deadpan.context import link
 from deadpan.engine import Engine, exchange_of
+from deadpan.errors import DeadpanError
 from deadpan.models.rates import Estimate
 from deadpan.paths import PathLike, as_paths
 from deadpan.reader.grading import Grader, prior_text
@@ -118,6 +119,9 @@ def replay(
     from deadpan.streams.replay.scoring import replay_verdicts
     from deadpan.streams.sources.account import Account
 
+    # Any other word would be read as month-first.
+    if (order := reading.get("date_order")) not in (None, "day-first", "month-first"):
+        raise DeadpanError(f'date_order is "day-first" or "month-first", not {order!r}.')
     account = Account()
     named = [name for name in reading if name.startswith("reader")]
     grader = _grader(**{name: reading.pop(name) for name in named})

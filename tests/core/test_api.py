@@ -48,6 +48,15 @@ def test_replay_tells_of_rejects(tmp_path):
         assert len(list(deadpan.replay([str(path)], model="fast"))) == 1
 
 
+def test_a_misspelt_date_order_is_not_taken_for_the_other(tmp_path):
+    path = tmp_path / "posts.csv"
+    path.write_text("text,date\nThe bus is late.,01/02/2024\n")
+    with pytest.raises(deadpan.DeadpanError, match="day-first"):
+        list(deadpan.replay(path, model="fast", date_order="day_first"))
+    (verdict,) = deadpan.replay(path, model="fast", date_order="day-first")
+    assert verdict.created_at == "2024-02-01T00:00:00Z"
+
+
 def test_unscored_posts_have_no_figures_and_no_part_in_the_rate(analyzer):
     texts = ["", "[deleted]", "Der Zug hat schon wieder Verspätung.", "The bus leaves at noon."]
     verdicts = analyzer.score_many(texts)
