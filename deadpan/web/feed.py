@@ -24,6 +24,10 @@ _MOST_ROWS = 2_000_000
 #: An answer ends early once its posts have so much text.
 _MOST_CHARACTERS = 4 << 20
 _LOADED_AT_ONCE = 100
+#: Whether the caller has passed the post of the revision `r`, or a version that an edit replaced.
+#: An edit gives a post a new position, which a caller that is behind has yet to reach.
+_PASSED = """(r.was <= :seen OR EXISTS (SELECT 1 FROM revisions AS earlier
+    WHERE earlier.seq IS r.seq AND earlier.withdrawal IS r.withdrawal AND earlier.was <= :seen))"""
 
 
 class Cursor(NamedTuple):
@@ -87,7 +91,7 @@ class Feed(Listing):
             3,
             f"""SELECT number, coalesce(r.seq, 0), coalesce(withdrawal, '') FROM revisions AS r
             LEFT JOIN verdicts AS t ON t.seq = r.seq
-            WHERE number > :number AND was <= :seen
+            WHERE number > :number AND {_PASSED}
                 AND (:track IS NULL OR :track IN (SELECT value FROM json_each(r.tracks)))
                 AND (withdrawal IS NOT NULL OR {DURING} {self._matching(("source", "community"))})
             ORDER BY number LIMIT {_LOADED_AT_ONCE}""",

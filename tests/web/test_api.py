@@ -40,13 +40,18 @@ class Follower:
     def __init__(self, url, query=""):
         self.address, self.cursor, self.copy = f"{url}/api/v1/verdicts?limit=2&{query}", "", {}
 
+    def take_page(self):
+        status, page = call(f"{self.address}&after={self.cursor}")
+        assert (status, len(page["verdicts"]) <= 2) == (200, True)
+        self.copy |= zip(page["keys"], page["verdicts"], strict=True)
+        self.cursor = page["cursor"]
+        return page
+
     def catch_up(self):
         given, more = [], True
         while more:
-            status, page = call(f"{self.address}&after={self.cursor}")
-            assert (status, len(page["verdicts"]) <= 2) == (200, True)
-            self.copy |= zip(page["keys"], page["verdicts"], strict=True)
-            self.cursor, more = page["cursor"], page["more"]
+            page = self.take_page()
+            more = page["more"]
             given += [each["text"] for each in page["verdicts"]]
         return given
 
@@ -162,7 +167,7 @@ def test_edits_erasures_and_grades_come_again(start, store):
     assert grades.write(store, replace(b, sarcasm=cleared))
     store.add([edited(c, 1, text="", status=UNTRACKED, tracks=[]), verdict("d", "D")])
     assert follower.catch_up() == ["", "B", "", "A3", "D"]
-    assert narrow.catch_up() == ["", "", "B", ""]
+    assert narrow.catch_up() == ["", "", "", "B", ""]  # Once for each of the two edits.
     assert narrow.copy["reddit:a"]["status"] == UNTRACKED
     assert narrow.copy["reddit:b"]["sarcasm"]["flagged"] is False
     assert follower.copy.pop("reddit:c")["status"] == UNTRACKED
@@ -211,3 +216,20 @@ def test_an_erasure_comes_even_if_the_range_has_moved_past_its_post(start, store
         assert follower.catch_up() == ["A"]
     store.erase([Notice("delete", "reddit", "a")])
     assert follower.catch_up() == [""]
+
+
+@pytest.mark.parametrize("query", ["q=refund", "track=t", ""])
+@pytest.mark.parametrize("fate", ["erased", "withdrawn"])
+def test_a_follower_that_is_behind_hears_what_became_of_an_edited_post(start, store, query, fate):
+    posts = [replace(verdict(str(n), f"Refund {n}."), tracks=["t"]) for n in range(8)]
+    store.add(posts)
+    follower = Follower(start(), query)
+    follower.take_page()
+    store.add([edited(posts[0], 1, text="Refund now.")])
+    follower.take_page()
+    if fate == "erased":
+        store.erase([Notice("delete", "reddit", "0")])
+    else:
+        store.add([edited(posts[0], 2, text="", status=UNTRACKED, tracks=[])])
+    follower.catch_up()
+    assert follower.copy["reddit:0"]["text"] == ""
