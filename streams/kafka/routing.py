@@ -70,8 +70,16 @@ def to_rejects(layout: Layout, rejects: Sequence[Reject], source_partition: int)
 def passed_on(layout: Layout, partition: int, step: Step) -> Step:
     """A step without the posts that its partition keeps only as context."""
     shards = layout.used[layout.names.posts]
-    own = [c for c in step.conversations if state_partitions(c.post, shards)[0] == partition]
-    return replace(step, conversations=own)
+
+    def is_own(post: Post) -> bool:
+        return state_partitions(post, shards)[0] == partition
+
+    return replace(
+        step,
+        conversations=[each for each in step.conversations if is_own(each.post)],
+        repeats=list(filter(is_own, step.repeats)),
+        edits=list(filter(is_own, step.edits)),
+    )
 
 
 def to_score(layout: Layout, steps: Collection[Step], arrived: float) -> Outputs:

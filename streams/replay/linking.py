@@ -58,7 +58,7 @@ def link_timeline(
         state.write(step.changes)
         state.write(linker.tick(0, waited=0).changes)
         # Two posts may have turned out to be one only after both had been counted.
-        account.repeats += step.repeats
+        account.repeats += len(step.repeats)
         if step.conversations:
             yield marked_erased(step.conversations, removed)
 

@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from deadpan.errors import DeadpanError
+from deadpan.metrics import Metrics
 from deadpan.records import Notice, Post, Turn
 from deadpan.settings.kafka import Kafka
 from deadpan.streams.kafka import routing, wire
@@ -48,6 +49,18 @@ def test_a_submission_is_passed_on_once_though_it_is_linked_twice_or_renamed():
             streams[partition].commit(step)
             texts += [c.post.text for c in routing.passed_on(layout, partition, step).conversations]
     assert texts == ["As first scraped.", "As scraped later."]
+
+
+def test_a_submissions_repeat_and_edit_count_once_though_it_is_linked_twice():
+    names, streams, metrics = Topics(Kafka()), [Stream() for _ in range(16)], Metrics()
+    layout, post = Layout(names, {}, {names.posts: 16}), Post("t3_a", "Tea?", "reddit")
+    for partition in homes(post):
+        copies = [post, post, Post("t3_a", "Coffee?", "reddit", edited=1)]
+        routing.passed_on(layout, partition, streams[partition].linker.link(copies, 0)).count(
+            metrics
+        )
+    counted = metrics.registry.get_sample_value
+    assert counted("deadpan_repeats_total") == counted("deadpan_edits_total") == 1
 
 
 def test_bundles_keep_order_and_stay_small():

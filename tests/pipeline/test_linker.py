@@ -37,7 +37,7 @@ class Stream:
     def commit(self, step, changes_kept=None):
         self.out += step.conversations
         self.erased += [notice.erases for notice in step.notices]
-        self.repeats += step.repeats
+        self.repeats += len(step.repeats)
         for key, value in list(step.changes.items())[:changes_kept]:
             self.state.pop(key, None) if value is None else self.state.update({key: value})
 

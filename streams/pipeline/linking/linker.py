@@ -47,8 +47,9 @@ class Step:
     #: Removals and other ids, for the store. Their order among the conversations does not matter.
     notices: list[Notice] = field(default_factory=list)
     changes: Changes = field(default_factory=dict)
-    repeats: int = 0
-    edits: int = 0
+    #: The copies that were dropped, and those that replaced an earlier version.
+    repeats: list[Post] = field(default_factory=list)
+    edits: list[Post] = field(default_factory=list)
     gave_up: int = 0
     evicted: int = 0
     #: Conversations that were taken out again, since they match no track.
@@ -56,8 +57,8 @@ class Step:
 
     def count(self, metrics: Metrics) -> None:
         """Count the step, once it is committed."""
-        metrics.repeats.inc(self.repeats)
-        metrics.edits.inc(self.edits)
+        metrics.repeats.inc(len(self.repeats))
+        metrics.edits.inc(len(self.edits))
         metrics.waits_expired.inc(self.gave_up)
         metrics.evicted.inc(self.evicted)
         metrics.untracked.inc(self.untracked)
@@ -174,11 +175,12 @@ class Linker:
         outcome, post, entry = admission.outcome, admission.post, admission.entry
         self._step.notices += admission.notices
         if outcome in ("repeat", "conflict"):
-            self._step.repeats += 1
+            self._step.repeats.append(post)
             if entry.linked:
                 self._wake(post.source, post.aliases)
             return
-        self._step.edits += outcome == "newer"
+        if outcome == "newer":
+            self._step.edits.append(post)
         if self._in_order:
             self._link(post, entry)
         elif (key := _key(post)) in self._room:
