@@ -3,14 +3,14 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO, NamedTuple, Protocol
 
 import msgspec
 from msgspec.structs import replace
 
 from deadpan.delimited import never_a_formula
-from deadpan.records import Verdict, Versions, Xphemism
+from deadpan.records import Context, Verdict, Versions, Xphemism
 from deadpan.streams.formats.kept import column_titles, name_of_kept
 
 #: Controls that JSON leaves bare, but that steer a terminal or end a line for some readers.
@@ -22,16 +22,14 @@ _TITLES = (
     *("edited_at", "tracks", "url"),
 )
 _encoder = msgspec.json.Encoder()
+_decode_tags = msgspec.json.Decoder(list[Xphemism]).decode
 
 
 class Written(NamedTuple):
     """A whole verdict that is in a file already."""
 
-    source: str
-    id: str
-    has_text: bool
-    edited_at: str | None
-    versions: Versions
+    #: From CSV it has only what tells its post and version, and what an erasure changes.
+    verdict: Verdict
     #: The offset just past it.
     end: int
 
@@ -49,19 +47,14 @@ class Format(Protocol):
     def written(self, file: BinaryIO) -> Iterator[Written]:
         """Pass over a last verdict that is cut short. Raise `ValueError` for anything foreign."""
 
+    def amended(self, line: bytes, old: Verdict, new: Verdict) -> bytes:
+        """The line that `written` read as `old`, with what is different in `new`."""
+
 
 def json_lines(values: Sequence[object]) -> bytes:
     """One JSON value a line."""
     lines = _encoder.encode_lines(values)
     return _BARE_CONTROLS.sub(lambda found: b"\\u%04x" % ord(found[0].decode()), lines)
-
-
-class _Head(msgspec.Struct):
-    id: str
-    source: str
-    text: str
-    versions: Versions
-    edited_at: str | None = None
 
 
 class JsonLines:
@@ -76,16 +69,18 @@ class JsonLines:
         return name
 
     def written(self, file: BinaryIO) -> Iterator[Written]:
-        decode = msgspec.json.Decoder(_Head).decode
+        decode = msgspec.json.Decoder(Verdict).decode
         end = 0
         for line in file:
             if not line.endswith(b"\n") and _may_be_cut_verdict(line):
                 return
             if not line.endswith(b"\n"):
                 raise ValueError("not a verdict")
-            head = decode(line)
             end += len(line)
-            yield Written(head.source, head.id, head.text != "", head.edited_at, head.versions, end)
+            yield Written(decode(line), end)
+
+    def amended(self, line: bytes, old: Verdict, new: Verdict) -> bytes:
+        return self.encode([new])
 
 
 def _may_be_cut_verdict(line: bytes) -> bool:
@@ -104,9 +99,7 @@ class Csv:
         self.header = f"\ufeff{','.join([*_TITLES, *self._kept.values()])}\r\n".encode()
 
     def encode(self, verdicts: Sequence[Verdict]) -> bytes:
-        rows = io.StringIO()
-        csv.writer(rows).writerows(map(self._row, verdicts))
-        return rows.getvalue().encode()
+        return _csv_lines(map(self._row, verdicts))
 
     def as_written(self, name: str) -> str:
         return never_a_formula(name).removeprefix("'")
@@ -122,19 +115,35 @@ class Csv:
             row.append(line)
             quotes += line.count(b'"')
             if quotes % 2 == 0 and line.endswith(b"\n"):
-                cells = next(csv.reader(part.decode() for part in row))
-                own = cells[: len(_TITLES)]
-                source, post_id, _, _, _, _, _, text, *_, model, lexicon, edited_at, _, _ = own
                 end += sum(map(len, row))
+                yield Written(self._verdict(_cells(b"".join(row))), end)
                 row.clear()
-                yield Written(
-                    source.removeprefix("'"),
-                    post_id.removeprefix("'"),
-                    text != "",
-                    edited_at or None,
-                    Versions(model, lexicon),
-                    end,
-                )
+
+    def amended(self, line: bytes, old: Verdict, new: Verdict) -> bytes:
+        cells = zip(_cells(line), self._row(old), self._row(new), strict=True)
+        return _csv_lines([[cell if was == now else now for cell, was, now in cells]])
+
+    def _verdict(self, cells: list[str]) -> Verdict:
+        own = dict(zip(_TITLES, cells[: len(_TITLES)], strict=True))
+        kept = zip(self._kept, cells[len(_TITLES) :], strict=True)
+        return Verdict(
+            id=own["id"].removeprefix("'"),
+            source=own["source"].removeprefix("'"),
+            thread_id=own["thread_id"].removeprefix("'"),
+            community=None,
+            author=own["author"] or None,
+            created_at=own["created_at"] or None,
+            status="scored",
+            text=own["text"],
+            context=Context(own["context_ids"].split(" "), True),
+            sarcasm=None,
+            polarity=None,
+            xphemisms=_decode_tags(own["xphemisms"]),
+            versions=Versions(own["model_version"], own["lexicon_version"]),
+            edited_at=own["edited_at"] or None,
+            url=own["url"] or None,
+            columns={name: cell for name, cell in kept if cell},
+        )
 
     def _row(self, verdict: Verdict) -> list[object]:
         sarcasm, polarity = verdict.sarcasm, verdict.polarity
@@ -151,6 +160,16 @@ class Csv:
             *map(verdict.columns.get, self._kept),
         )
         return [never_a_formula(cell) if isinstance(cell, str) else cell for cell in cells]
+
+
+def _cells(row: bytes) -> list[str]:
+    return next(csv.reader([row.decode()]))
+
+
+def _csv_lines(rows: Iterable[Sequence[object]]) -> bytes:
+    lines = io.StringIO()
+    csv.writer(lines).writerows(rows)
+    return lines.getvalue().encode()
 
 
 def moved(tags: list[Xphemism], text: str) -> list[Xphemism]:

@@ -43,6 +43,7 @@ from deadpan.streams.replay.outputs import (
     same_file,
 )
 from deadpan.streams.replay.scoring import Replay, gathered
+from deadpan.streams.replay.updates import Updates
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.files import find_files
 from deadpan.streams.sources.opening import STANDARD_INPUT
@@ -145,8 +146,8 @@ class ReplayJob:
             notices = replay.notices(timeline)
             while some := list(islice(notices, 50_000)):
                 store.erase(some)
-        if self._file is not None:
-            self._file.drop_outdated(timeline.survey.is_outdated)
+        if self._file is not None and outputs.resume:
+            self._file.update(Updates(scratch, timeline.survey, replay.notices(timeline)).of)
         history = None
         if outputs.openmetrics is not None:
             metrics = VerdictMetrics(outputs.watch)

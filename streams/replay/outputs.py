@@ -15,7 +15,7 @@ from typing import BinaryIO
 from deadpan.errors import DeadpanError
 from deadpan.identity import post_name
 from deadpan.records import Reject, Verdict, Versions
-from deadpan.streams.replay.formats import Format, Written, json_lines
+from deadpan.streams.replay.formats import Format, json_lines
 
 STANDARD_OUTPUT = Path("-")
 _WRITTEN = "FROM written WHERE source = ? AND name = ?"
@@ -55,36 +55,35 @@ class VerdictFile:
         with self._path.open("rb") as file:
             self._lock(file)
             try:
-                for written in self._form.written(file):
-                    check_versions(self._path, written.versions, versions)
-                    key = (written.source, post_name(written.id))
+                for verdict, end in self._form.written(file):
+                    check_versions(self._path, verdict.versions, versions)
+                    key = (verdict.source, post_name(verdict.id))
                     scratch.execute("INSERT OR IGNORE INTO written VALUES (?, ?)", key)
-                    self._kept_bytes = written.end
+                    self._kept_bytes = end
             except (ValueError, csv.Error) as error:
                 raise DeadpanError(
                     f"Cannot resume {self._path}: it holds something other than a replay's "
                     "verdicts in this format. It has been left as it is."
                 ) from error
 
-    def drop_outdated(self, is_outdated: Callable[[Written], bool]) -> None:
-        """Take posts that have since been edited or removed out of a resumed file."""
+    def update(self, updated: Callable[[Verdict], Verdict | None]) -> None:
+        """Put what `updated` gives in place of each verdict of a resumed file. None drops it."""
         if self._scratch is None:
             return
         path = self._path.resolve()
         with path.open("rb") as file, path.open("rb") as original:
             self._lock(file)
-            if not any(map(is_outdated, self._form.written(file))):
+            if all(updated(old) == old for old, _ in self._form.written(file)):
                 return
             file.seek(0)
             with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
                 draft.write(original.read(len(self._form.header)))
-                for written in self._form.written(file):
-                    line = original.read(written.end - original.tell())
-                    if is_outdated(written):
-                        key = (written.source, post_name(written.id))
-                        self._scratch.execute(f"DELETE {_WRITTEN}", key)
+                for old, end in self._form.written(file):
+                    line = original.read(end - original.tell())
+                    if (new := updated(old)) is None:
+                        self._scratch.execute(f"DELETE {_WRITTEN}", (old.source, post_name(old.id)))
                     else:
-                        draft.write(line)
+                        draft.write(line if new == old else self._form.amended(line, old, new))
                 self._kept_bytes = draft.tell()
             shutil.copymode(path, draft.name)
             Path(draft.name).replace(path)

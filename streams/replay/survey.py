@@ -18,7 +18,7 @@ import msgspec
 from deadpan.context import prior_id
 from deadpan.errors import DeadpanError
 from deadpan.identity import PostKey, in_every_likely_source, post_name
-from deadpan.records import Notice, Post, Reject, format_time
+from deadpan.records import Notice, Post, Reject
 from deadpan.settings.reading import Reading
 from deadpan.streams.formats.feed import Position
 from deadpan.streams.formats.fields import is_rounded
@@ -26,7 +26,6 @@ from deadpan.streams.formats.limits import NEEDS_FLAG
 from deadpan.streams.pipeline.linking.entries import Entries
 from deadpan.streams.pipeline.linking.register import Register
 from deadpan.streams.replay.filters import Filters
-from deadpan.streams.replay.formats import Written
 from deadpan.streams.replay.state import ScratchState
 from deadpan.streams.sources.account import Account
 from deadpan.streams.sources.arrivals import UnrecognisedError, read_feed
@@ -47,6 +46,8 @@ _SCHEMA = (
     "CREATE TABLE spool (number INTEGER PRIMARY KEY, time REAL, tie TEXT, record BLOB)",
     "CREATE TABLE notices (record BLOB)",
     "CREATE TABLE rejects (record BLOB)",
+    # Whose post each repost repeats. The register knows that only of originals in the input.
+    "CREATE TABLE reposts (source, name, author, created, PRIMARY KEY (source, name))",
     # The posts in a run that are not part of it: repeats, old versions, and those out of order.
     "CREATE TABLE gaps (number INTEGER PRIMARY KEY)",
 )
@@ -150,17 +151,16 @@ class Survey:
             and register.post_is_removed(post, entry)
         }
 
-    def is_outdated(self, written: Written) -> bool:
-        """Whether the input removes or replaces a post as an earlier run wrote it."""
-        self.bound_memory()
-        if not written.has_text:
+    def is_removed(self, source: str, post_id: str) -> bool:
+        """As `removed_among`, for a post of which only the id is in hand."""
+        register = self.register
+        if not self._notices:
             return False
-        if self.register.id_is_removed(written.source, written.id):
-            return True
-        entry = self.register.find(written.source, written.id)
-        if entry is None or entry.edited is None or entry.placeholder:
-            return False
-        return format_time(entry.edited) > (written.edited_at or "")
+        query = "SELECT author, created FROM reposts WHERE source = ? AND name = ?"
+        repost = self._execute(query, (source, post_name(post_id))).fetchone()
+        return register.id_is_removed(source, post_id) or (
+            repost is not None and register.author_is_removed(source, *repost)
+        )
 
     def bound_memory(self) -> None:
         """Call it now and then while using the register, when no entry is in hand."""
@@ -250,6 +250,9 @@ class Survey:
                 self._put_notices_first()
             self._latest = math.inf if post.created is None else post.created
         entry.number = number
+        if post.repost_author is not None:
+            repost = (post.source, post_name(post.id), post.repost_author, post.created)
+            self._execute("REPLACE INTO reposts VALUES (?, ?, ?, ?)", repost)
         if is_rounded(post.id) or is_rounded(post.parent_id):
             account.warn(
                 "an id has been rounded (as in 1.5E+18), so the post is scored but not linked. "

@@ -14,7 +14,17 @@ from deadpan.settings.scoring import Scoring
 from deadpan.store import Store
 from deadpan.streams.replay import survey, workers
 from deadpan.streams.replay.linking import read_conversations
-from tests.formats.samples import T0, comment, deletion, lines, plain, sky_event, submission, tweet2
+from tests.formats.samples import (
+    T0,
+    comment,
+    deletion,
+    lines,
+    plain,
+    sky_event,
+    submission,
+    tweet,
+    tweet2,
+)
 
 COMMAND = [sys.executable, "-m", "deadpan", "replay", "--model", "fast"]
 CHAIN = [plain(f"-{n}", f'Delay "{n}",\nhow nice', f"-{n - 1}", T0 + n) for n in range(300)]
@@ -248,6 +258,40 @@ def test_resume_takes_in_later_edits_and_removals(replay, save, tmp_path, name):
     assert re.findall(rb"secret is (\d)|did:plc", written) in ([b"0", b"3"], [b"3", b"0"])
     assert written.count(b"Nothing to see") == 1
     assert replay(first, later, "-o", output, "--resume").account["resumed"] == 5
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
+@pytest.mark.parametrize("given", ["all the files", "only the new one"])
+def test_a_resumed_file_is_erased_as_a_whole_run_would_be(replay, save, tmp_path, name, given):
+    root = {"uri": "at://did:plc:ana/app.bsky.feed.post/k1"}
+    first = save(
+        plain("-1", "=He passed away,\nsadly", at=T0, votes=3),
+        plain("2", "Said before", at=T0 + 1, author="bo", votes=4),
+        plain("'3", "-Still here, he passed away", at=T0 + 2, author="cy", votes=5),
+        plain("4", "", at=T0 + 3, author="cy"),
+        sky_event(),
+        sky_event("k2", reply={"parent": root, "root": root}) | {"did": "did:plc:ben"},
+    )
+    later = save(
+        {"id": "-1", "deleted": True},
+        {"author": "bo", "deleted": True},
+        plain("4", "A caption at last", at=T0 + 3, author="cy", edited_at=T0 + 9),
+        sky_event(operation="delete"),
+    )
+    output, whole, flags = tmp_path / name, tmp_path / f"whole-{name}", ["--keep-column=votes?"]
+    replay(first, later, "-o", whole, *flags)
+    replay(first, "-o", output, *flags)
+    replay(*[first] * (given == "all the files"), later, "-o", output, "--resume", *flags)
+    assert output.read_bytes() == whole.read_bytes()
+    assert not re.search(b"sadly|Said before|did:plc:ana", output.read_bytes())
+
+
+def test_resume_erases_a_retweet_of_a_removed_author(replay, save, tmp_path):
+    retweet = tweet(2, "RT @ana: A secret", retweeted_status=tweet(1, "A secret"))
+    first, output = save(retweet | {"user": {"id_str": "8"}}), tmp_path / "out.jsonl"
+    replay(first, "-o", output)
+    replay(first, save({"user_delete": {"id": 7}}), "-o", output, "--resume")
+    assert json.loads(output.read_text())["text"] == ""
 
 
 def test_an_edit_replaces_a_post_in_a_file_that_is_streamed_again(replay, save, monkeypatch):
