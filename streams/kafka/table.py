@@ -7,6 +7,7 @@ which cannot be used on a batch and does not wait for the changelog.
 import asyncio
 import logging
 import shutil
+import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,11 +16,15 @@ import rocksdict
 from faust.stores.rocksdb import RocksDBOptions
 
 from deadpan.streams.kafka.internals import Databases
-from deadpan.streams.kafka.topics import TABLE
+from deadpan.streams.kafka.topics import DAY_MS, TABLE, TOMBSTONE_MS
 from deadpan.streams.pipeline.linking.state import Changes
 
 #: The id of the changelog that a database follows. Like Faust's offset, it is not logged.
 _CHANGELOG_KEY = b"__deadpan\0changelog__"
+#: When a database was last known to lack nothing that the changelog had. It is not logged either.
+_IN_STEP_KEY = b"__deadpan\0in step__"
+#: Any longer, and the changelog may drop a tombstone before recovery has read it.
+_LONGEST_ABSENCE_SECONDS = (TOMBSTONE_MS - DAY_MS) / 1000
 _BATCH_BYTES = 1 << 20
 
 logger = logging.getLogger(__name__)
@@ -74,6 +79,7 @@ class TablePartition:
             if written.start == expected:
                 expected = written.stop
                 batch.put(self._databases.offset_key, b"%d" % written[-1])
+                batch.put(_IN_STEP_KEY, b"%d" % time.time())
         self._db.write(batch)
 
     def attach(self, changelog_id: str, end: int, *, up_to_date: bool) -> bool:
@@ -84,12 +90,14 @@ class TablePartition:
         """
         followed = self.get(_CHANGELOG_KEY)
         if self.next_offset <= end and followed in (None, changelog_id.encode()):
+            if self.next_offset < end and not up_to_date and self._long_out_of_step:
+                logger.info("Reading old thread state afresh", extra={"partition": self._number})
+                self._clear()
             self.follow(changelog_id)
             return False
         keep = up_to_date or not end
         if not keep:  # Another worker has written it back, and knew better.
-            for changes in self.contents():
-                self.apply(dict.fromkeys(changes))
+            self._clear()
         details = {"partition": self._number, "outcome": "written back" if keep else "replaced"}
         logger.warning("The changelog of the thread state here was deleted", extra=details)
         self.apply({self._databases.offset_key: b"-1"})
@@ -105,7 +113,7 @@ class TablePartition:
         changes: Changes = {}
         size = 0
         for key, value in self._db.items():
-            if key not in (_CHANGELOG_KEY, self._databases.offset_key):
+            if key not in (_CHANGELOG_KEY, _IN_STEP_KEY, self._databases.offset_key):
                 changes[key] = value
                 size += len(key) + len(value)
             if size >= _BATCH_BYTES:
@@ -113,6 +121,17 @@ class TablePartition:
                 changes, size = {}, 0
         if changes:
             yield changes
+
+    def _clear(self) -> None:
+        """Have recovery read the whole changelog. If cut short, the next `attach` does it again."""
+        for changes in self.contents():
+            self.apply(dict.fromkeys(changes))
+        self.apply({self._databases.offset_key: b"-1", _IN_STEP_KEY: b"%d" % time.time()})
+
+    @property
+    def _long_out_of_step(self) -> bool:
+        in_step = self.get(_IN_STEP_KEY)
+        return in_step is not None and time.time() - int(in_step) > _LONGEST_ABSENCE_SECONDS
 
     @property
     def _db(self) -> Any:

@@ -10,6 +10,8 @@ TABLE = "threads"
 DAY_MS = 24 * 3600 * 1000
 #: How long a compacted topic may keep what has been replaced or erased.
 COMPACTION_LAG = "max.compaction.lag.ms"
+#: How long it keeps a tombstone.
+TOMBSTONE_MS = 7 * DAY_MS
 POLICY = "cleanup.policy"
 _INPUTS = {"twitter": "tweets", "reddit": "reddit", None: "other"}
 
@@ -51,7 +53,7 @@ class Topics:
         compacted: Config = {
             POLICY: "compact",
             COMPACTION_LAG: DAY_MS,
-            "delete.retention.ms": 7 * DAY_MS,
+            "delete.retention.ms": TOMBSTONE_MS,
         }
         both: Config = {**expiring, **compacted, POLICY: "compact,delete"}
         own: dict[str, Config] = {
