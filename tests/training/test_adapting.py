@@ -1,13 +1,15 @@
 import json
 import random
+import string
 import subprocess
 import sys
+from statistics import mean
 
 import pytest
 
 from deadpan.models.sarcasm import load_model
 from deadpan.records import Exchange
-from tests.training.samples import ROWS, THINGS, TIMES, train
+from tests.training.samples import OPENINGS, ROWS, THINGS, TIMES, train
 
 #: In this made-up community "per the plan" is said only in scorn, which no shipped model knows.
 IN_JOKE = [
@@ -39,6 +41,33 @@ def test_a_communitys_in_joke_is_learned_without_torch(tmp_path):
     (joke, plain), (before, _) = scores(tmp_path / "model", *texts), scores("default", *texts)
     assert joke > 0.99
     assert max(plain, before) < 0.6
+
+
+def test_adapting_raises_no_more_false_alarms_on_new_posts(tmp_path):
+    chance = random.Random(0)
+    words = ["".join(chance.choices(string.ascii_lowercase, k=6)) for _ in range(2000)]
+
+    def post(sarcastic):
+        """The in-joke is only a hint, so a fit learns the rest of each labelled post by heart."""
+        joke = chance.random() < (0.7 if sarcastic else 0.1)
+        opening, ending = chance.choice(list(OPENINGS)), "per the plan" if joke else "today"
+        return " ".join([opening, *chance.sample(words, 6), ending])
+
+    pairs = [(post(label), label) for label in (True, False) * 150]
+    result = train(saved(tmp_path / "l.jsonl", pairs), "--recipe", "fast", "-o", tmp_path / "model")
+    assert "The adapted model is better" in result.output
+    threshold = load_model("fast").calibration.threshold
+
+    def flagged(sarcastic):
+        texts = [post(sarcastic) for _ in range(1000)]
+        return [
+            mean(score >= threshold for score in scores(model, *texts))
+            for model in ("fast", tmp_path / "model")
+        ]
+
+    (alarms, new_alarms), (found, new_found) = flagged(False), flagged(True)
+    assert new_alarms < alarms + 0.03
+    assert new_found > 1.5 * found
 
 
 def test_labels_that_teach_nothing_leave_the_model_as_it_was(tmp_path):

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
-from scipy.optimize import minimize
+from scipy.optimize import brentq, minimize
+from scipy.special import expit
 from sklearn.model_selection import StratifiedGroupKFold
 
 from deadpan.errors import DeadpanError
@@ -24,6 +25,10 @@ from deadpan.records import Exchange
 _FOLDS = 5
 #: The prior variances of an n-gram's weight to choose from.
 _FREEDOMS = (0.3, 1.0, 3.0, 10.0)
+#: In log-odds, beyond any bias that could be needed.
+_FARTHEST = 50.0
+#: At this, a post one unit of log-odds below the threshold counts as 5% of a flag.
+_STEEPNESS = 3.0
 
 
 class _Problem(NamedTuple):
@@ -66,16 +71,16 @@ def adapt(
     used = np.unique((features := words + characters).indices)
     problem = _Problem(features[:, used], log_odds(scores), labels, groups)
 
-    unseen = problem.logits.copy()
+    unseen, threshold = problem.logits.copy(), base.calibration.threshold
     for seen, rest in problem.folds():
-        weights, bias = _fit_best(problem.take(seen))
+        weights, bias = _fit_best(problem.take(seen), threshold)
         unseen[rest] += problem.features[rest] @ weights + bias
     comparison = compare(labels, scores, sigmoid(unseen))
 
     with drafted(output, filter(Path.is_file, base.folder.iterdir())) as draft:
         if comparison.better:
             table, biases = np.zeros((2**adapter.BITS, 1)), np.zeros(1)
-            table[used, 0], biases[0] = _fit_best(problem)
+            table[used, 0], biases[0] = _fit_best(problem, threshold)
             if base.manifest.adapted:
                 earlier = adapter.load(base.folder)
                 table, biases = table + earlier.weights * earlier.scales, biases + earlier.biases
@@ -94,22 +99,30 @@ def _groups(responses: Sequence[str], parents: Sequence[str]) -> Integers:
     return groups
 
 
-def _fit_best(problem: _Problem) -> tuple[Floats, float]:
-    """The weights at the freedom that predicts best, and a bias."""
+def _fit_best(problem: _Problem, threshold: float) -> tuple[Floats, float]:
+    """The weights at the freedom that predicts best, and a bias that suits the threshold."""
     folds = problem.folds()
 
-    def unseen_loss(freedom: float) -> float:
-        total = 0.0
+    def held_out(freedom: float) -> tuple[float, float, Floats]:
+        logits, loss = problem.logits.copy(), 0.0
         for seen, rest in folds:
             weights, level = _fit(problem.take(seen), freedom)
-            logits = problem.logits[rest] + problem.features[rest] @ weights + level
-            total += _loss(logits, problem.labels[rest])
-        return total
+            logits[rest] += problem.features[rest] @ weights
+            loss += _loss(logits[rest] + level, problem.labels[rest])
+        return loss, freedom, logits
 
-    weights, _ = _fit(problem, min(_FREEDOMS, key=unseen_loss))
-    # The fitted level reflects how the labels were gathered. Leaving ordinary posts where they
-    # were, on average, keeps scores at even odds and the threshold fit for a stream.
-    return weights, -float((problem.features[problem.labels == 0] @ weights).mean())
+    _, freedom, logits = min(map(held_out, _FREEDOMS))
+    weights, _ = _fit(problem, freedom)
+    # The fitted level reflects how the labels were gathered, so the bias is instead what keeps the
+    # false alarms as they were. Only held-out posts tell that: the others are fitted too well.
+    ordinary, cut = problem.labels == 0, log_odds(np.array([threshold]))
+
+    def alarms(logits: Floats) -> float:
+        """Counted softly, since few of the labelled posts may reach the threshold."""
+        return float(expit(_STEEPNESS * (logits[ordinary] - cut)).mean())
+
+    before = alarms(problem.logits)
+    return weights, brentq(lambda bias: alarms(logits + bias) - before, -_FARTHEST, _FARTHEST)
 
 
 def _fit(problem: _Problem, freedom: float) -> tuple[Floats, float]:
