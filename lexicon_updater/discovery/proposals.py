@@ -113,7 +113,7 @@ def _example(corpus: Corpus, place: Place) -> Passage:
         before = "…" + before.partition(" ")[2]
     if len(after) == _EXAMPLE_REACH and "\n" not in after:
         after = after.rpartition(" ")[0] + "…"
-    before, after = before.rpartition("\n")[2], after.partition("\n")[0]
+    before, after = before.rpartition("\n")[2], after.partition("\n")[0].removesuffix("\r")
     phrase = document.text[place.start : place.end]
     return Passage(document.id, before + phrase + after, len(before), len(before) + len(phrase))
 

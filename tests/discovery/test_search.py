@@ -70,6 +70,15 @@ def test_one_author_one_thread_a_pasted_passage_or_a_quotation_plants_nothing(fo
     assert not [phrase for phrase in found if word in phrase]
 
 
+def test_an_example_ends_before_a_windows_line_break(parser):
+    coined = say("firing", ["glimmed out"], 30)
+    posts = [*ordinary(), *(post._replace(text=f"{post.text}\r\nOh.") for post in coined)]
+    found = {each.phrase: each for each in discover(posts, LEXICON, SMALL, parser=parser)}
+    passages = {use.text for use in found["glimmed out"].examples}
+    assert passages
+    assert passages <= {post.text for post in coined}
+
+
 def test_neither_fragments_nor_known_phrases_are_proposed(found):
     assert not {"silver bridge", "silver", "glim", "pass away", "die", "died"} & set(found)
 
