@@ -10,7 +10,7 @@ def torch(request, monkeypatch):
     import torch
 
     if request.param == "in floats":
-        monkeypatch.setattr(torch.cpu, "_is_vnni_supported", lambda: False)
+        monkeypatch.setattr(torch.cpu, "_is_avx2_supported", lambda: False)
     torch.manual_seed(0)
     return torch
 

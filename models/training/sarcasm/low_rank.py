@@ -16,6 +16,7 @@ from torch import Tensor, nn
 _LIMIT, _ZERO = 127, 128
 #: A correction is multiplied by this over its rank, so that one learning rate suits every rank.
 _GAIN = 32
+_PRODUCT_TYPE = torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
 class _Packed:
@@ -25,7 +26,9 @@ class _Packed:
     _numbers = itertools.count()
 
     def __init__(self, weights: Tensor) -> None:
-        self.steps = weights.abs().amax(1).clamp_min(1e-9) / _LIMIT
+        # Without VNNI, pairs of products are added in 16 bits, which seven-bit weights cannot fill.
+        limit = _LIMIT if torch.cpu._is_vnni_supported() else _LIMIT // 2
+        self.steps = weights.abs().amax(1).clamp_min(1e-9) / limit
         rounded = (weights / self.steps[:, None]).round().to(torch.int8).contiguous()
         self.weights = torch.ops.onednn.qlinear_prepack(rounded, None)
         self.zeros = torch.zeros(len(weights), dtype=torch.long)
@@ -39,14 +42,14 @@ def _bytes_product(rows: Tensor, number: Tensor, width: int) -> Tensor:
     product: Tensor = torch.ops.onednn.qlinear_pointwise(
         *(rows, 1.0, _ZERO),
         *(matrix.weights, matrix.steps, matrix.zeros),
-        *(None, 1.0, 0, torch.bfloat16, "none", [], ""),
+        *(None, 1.0, 0, _PRODUCT_TYPE, "none", [], ""),
     )
     return product
 
 
 @_bytes_product.register_fake
 def _(rows: Tensor, number: Tensor, width: int) -> Tensor:
-    return rows.new_empty((rows.shape[0], width), dtype=torch.bfloat16)
+    return rows.new_empty((rows.shape[0], width), dtype=_PRODUCT_TYPE)
 
 
 def _product(rows: Tensor, number: Tensor, width: int) -> Tensor:
@@ -70,12 +73,12 @@ class _Product(torch.autograd.Function):
 
 
 class _Frozen(nn.Module):
-    """A product with a matrix, in eight bits where the processor adds them up without overflow."""
+    """A product with a matrix, in eight bits where the processor is quicker so."""
 
     def __init__(self, weights: Tensor) -> None:
         super().__init__()
         self._width = len(weights)
-        if weights.is_cpu and torch.cpu._is_vnni_supported():
+        if weights.is_cpu and torch.cpu._is_avx2_supported():
             self._weights, self._there, self._back = None, _Packed(weights), _Packed(weights.T)
         else:
             self._weights = weights
