@@ -109,4 +109,8 @@ if __name__ == "__main__":
         from deadpan.streams.kafka import worker
 
         worker.SCRUB_SECONDS = 1.0
+    if os.environ.get("FAULT_LONG_ABSENCE"):
+        from deadpan.streams.kafka import table
+
+        table._LONGEST_ABSENCE_SECONDS = 0
     main()

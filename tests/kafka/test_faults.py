@@ -97,6 +97,19 @@ def test_a_worker_loses_its_local_state_while_replies_wait(site, threads):
     assert worker.events("Recovery ended early; repeating it")
 
 
+def test_a_worker_returns_after_its_tombstones_may_have_expired(site, threads):
+    recorder = site.start("recorder", roles=["recorder"])
+    first = site.start("first", roles=["worker"], env={"FAULT_LONG_ABSENCE": "1"})
+    settle(site, threads, recorder)
+    assert first.terminate() == 0
+    second = site.start("second", roles=["worker"])
+    settle(site, threads, recorder)
+    assert second.terminate() == 0
+    first.start()
+    settle(site, threads, recorder)
+    assert first.events("Reading old thread state afresh")
+
+
 def test_the_broker_is_down_at_start_and_later_restarts(site, broker, threads):
     site.send(threads.more(1500, shuffled=True))
     broker.kill()
