@@ -9,10 +9,10 @@ import unicodedata
 
 import pycld2
 
-from deadpan.models.text.tokens import ADDRESS
+from deadpan.models.text.tokens import ADDRESS, PICTURE
 
 #: With their markup. Reddit writes a pasted link as `[link](link)`, and pads it with U+200B.
-_LINKS_AND_HANDLES = re.compile(rf"!\[\w++\]\([^\s()]*+\)|[\[(</]?(?:{ADDRESS})[\])]?|\u200b")
+_LINKS_AND_HANDLES = re.compile(rf"{PICTURE}|[\[(</]?(?:{ADDRESS})[\])]?|\u200b")
 _MAYBE_LINK = re.compile(r"@|://|!\[|\.[a-z]|u/")
 _OPENS_WITH_WORD = re.compile(r"(?:@\w++ )*+[A-Za-z]++[ ,']")
 _TAGS = re.compile(r"#\w+|<URL>")

@@ -10,6 +10,8 @@ import unicodedata
 from functools import lru_cache
 from typing import TypeVar
 
+from deadpan.models.text.tokens import PICTURE
+
 _Token = TypeVar("_Token")
 
 #: Models read this many tokens from the start and the end of a long post.
@@ -23,6 +25,7 @@ _LINK = re.compile(
     re.IGNORECASE,
 )
 _MAYBE_LINK = re.compile(r"[:(.<](?:(?<=:)//|(?<=\]\()|(?<=<)URL>|(?<=www\.)|com?/)", re.IGNORECASE)
+_PICTURE = re.compile(PICTURE)
 _ANCHOR = re.compile(r"\[([^\[\]]{0,300})(?=\]\()")
 _HANDLE = re.compile(
     r"(?=[R.@/u])(?:\bRT\s{1,3}|^\.)?(?<!\w)(?:@\w+(?:[@.][\w-]+)*|/?u/[\w-]+)(?::(?=\s))?"
@@ -168,7 +171,7 @@ def _own_words(text: str) -> str:
 
 def _without_links(text: str) -> str:
     if "](" in text:
-        text = _ANCHOR.sub(r"\1", text)
+        text = _ANCHOR.sub(r"\1", _PICTURE.sub(" ", text))
     if ("/" in text or "<" in text or "www." in text) and _MAYBE_LINK.search(text):
         text = _LINK.sub(" ", text)
     return text

@@ -5,6 +5,8 @@ from functools import cached_property
 
 # A link ends at a closing bracket that it did not open, as in Markdown.
 _PATH = r"(?:\([^\s()]*+\)|\[[^\s\[\]]*+\]|[^\s)\]])*+"
+#: A pattern for a picture in a Reddit comment, such as `![gif](giphy|a1B2|downsized)`.
+PICTURE = r"!\[\w++\]\([^\s()]*+\)"
 #: A pattern for a link, a mail address or a handle. Bluesky shows a link without its scheme, and
 #: its handles, like Mastodon's, hold a domain.
 ADDRESS = (
@@ -19,7 +21,7 @@ ADDRESS = (
 # Markdown emphasis are no token at all: "well-off", "well off" and "*well* off" are the same.
 # The leading space and the first branch change no result. They spare most words the other tests.
 _TOKEN = re.compile(
-    rf" ?([a-z]++(?= )|{ADDRESS}|r/\w++(?:/{_PATH})?"
+    rf" ?([a-z]++(?= )|{ADDRESS}|{PICTURE}|r/\w++(?:/{_PATH})?"
     r"|[^\W_]+(?:(?:'|\*{1,3})[^\W_]+)*"
     r"|(?<=\s)-+(?=\s)|--+|[^\s*_~#\-\u2010\u2011\u200b\ufe0f]|\n)"
 )

@@ -27,6 +27,7 @@ PLAIN = 'I can\'t believe the "express" costs $5, really!'
         f"RT @rail: {PLAIN} https://example.com/a/s?b=1",
         f"/u/someone @ann@example.social {PLAIN} www.example.com",
         PLAIN.replace("believe", "[believe](https://example.com/x)"),
+        f"![img](emote|t5_2abcd|4271){PLAIN}\n\n![gif](giphy|a1B2|downsized)",
         f"{PLAIN} /s",
         f"{PLAIN} (/S)",
         f"{PLAIN} #Sarcasm",

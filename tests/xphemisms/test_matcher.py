@@ -68,6 +68,7 @@ def test_finds_each_wording(phrase, grammar, wording):
             "weed-shop.com. bbc.co.uk/news/weed-law [a](/r/ask/comments/x1/my_weed/)",
         ),
         ("weed", "fixed", "https://example.org/wiki/Hemp_(plant)#Weed"),
+        ("downsize", "verb", "Same here ![gif](giphy|a1B2|downsized)"),
     ],
 )
 def test_finds_nothing_in_look_alikes(phrase, grammar, text):
