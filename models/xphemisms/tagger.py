@@ -22,7 +22,7 @@ THRESHOLD = 0.6
 #: Between these confidences the encoder is worth its cost: about one post in twenty needs it.
 DOUBTFUL = (0.2, 0.87)
 # What the cheap evidence's log-odds and the reader's count for, fitted on uses kept aside.
-_WEIGHTS, _BARE_WEIGHTS = (0.35, 0.8), (0.3, 0.85)
+_WEIGHTS, _BARE_WEIGHTS = (0.5, 0.6), (0.25, 0.82)
 
 
 @dataclass(slots=True)

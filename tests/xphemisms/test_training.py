@@ -106,20 +106,23 @@ def test_the_regression_learns_the_teachers_doubt():
     assert tag.confidence == pytest.approx(0.7, abs=0.02)
 
 
+@pytest.fixture(scope="module")
+def patch():
+    return sense.train_reader(Labelled([], LABELLED.own * 20))
+
+
 @pytest.mark.train
-def test_the_first_models_label_unseen_uses_by_their_sense():
+def test_the_first_models_label_unseen_uses_by_their_sense(patch):
     unlabelled = find_uses(draw_unlabelled(UNSEEN, [], BENCH), BENCH)
-    taught = sense.teach(Labelled([], LABELLED.own * 20), unlabelled, BENCH)
+    taught = sense.teach(LABELLED, unlabelled, BENCH, CloseReader(patch))
     labels = {use.tokens.text: use.label for use in taught}
     assert labels[UNSEEN[0]] > 0.5 > labels[UNSEEN[1]]
 
 
 @pytest.mark.train
-def test_a_fine_tuned_reader_tells_two_senses_apart_and_packs_small():
+def test_a_fine_tuned_reader_tells_two_senses_apart_and_packs_small(patch):
     from deadpan.models.training.spans import pack
 
-    model = SenseModel(sense.train_sense(LABELLED, [], BENCH))
-    patch = sense.train_reader(LABELLED, LABELLED.own * 60, BENCH, model)
     spans = [Span(text, text.index("bench"), text.index("bench") + 5) for text in UNSEEN]
     meant, literal = CloseReader(patch).read([(span, BENCH.entries[0]) for span in spans])
     assert meant > 0 > literal

@@ -1,8 +1,8 @@
 """Trains the tagger: `python -m deadpan.models.training.xphemisms.sense DATA THREADS`.
 
-THREADS is what `deadpan replay` prints for the threads in DATA. A first regression and reader
-learn from the labelled uses. Together they are better than either, so they act as the teacher of a
-second pair, by labelling many more uses.
+THREADS is what `deadpan replay` prints for the threads in DATA. The reader and a first regression
+learn from the labelled uses. Together they are better than either, so they act as the teacher of
+the regression that ships, by labelling many more uses.
 """
 
 import sys
@@ -35,10 +35,6 @@ LABEL_WEIGHT = 2.0
 TYPICAL_USES = 12
 #: How often the reader sees a label of FigLang's, and one of the project's own.
 PUBLIC_PASSES, OWN_PASSES = 3.0, 2.0
-#: And one of the teacher's: on a match that is hard or typical, and on any other.
-HARD_PASSES, EASY_PASSES = 0.8, 0.2
-#: The regression's confidence on a hard match.
-HARD = (0.08, 0.94)
 
 
 def train_sense(labelled: Labelled, taught: Sequence[Use], lexicon: Lexicon) -> Arrays:
@@ -46,39 +42,32 @@ def train_sense(labelled: Labelled, taught: Sequence[Use], lexicon: Lexicon) -> 
     informed = EvidenceGatherer(lexicon.entries, load_vectors())
     uninformed = EvidenceGatherer(map(bare, lexicon.entries), load_vectors())
     uses = labelled.public + labelled.own
-    typical = (use for use, is_typical in _marked_typical(taught) if is_typical)
     return fit(
         [
             *_cases(uses, informed, LABEL_WEIGHT),
             *_cases(taught, informed),
-            *_cases(map(_stripped, [*uses, *typical]), uninformed),
+            *_cases(map(_stripped, [*uses, *_typical(taught)]), uninformed),
         ]
     )
 
 
-def train_reader(
-    labelled: Labelled, taught: Sequence[Use], lexicon: Lexicon, model: SenseModel
-) -> bytes:
-    """The close reader's patch. It studies most what `model` will leave to it."""
+def train_reader(labelled: Labelled) -> bytes:
+    """The close reader's patch."""
     # Only this needs the `train` extra.
     from deadpan.models.training.xphemisms.network import fine_tune
     from deadpan.models.training.xphemisms.reader import export_reader
 
-    gatherer = EvidenceGatherer(lexicon.entries, load_vectors())
+    uses = labelled.public + labelled.own
     passes = [PUBLIC_PASSES] * len(labelled.public) + [OWN_PASSES] * len(labelled.own)
-    for use, is_typical in _marked_typical(taught):
-        evidence = gatherer.examine(use.tokens, use.match)
-        is_hard = isinstance(evidence, Evidence) and HARD[0] < model.confidence(evidence) < HARD[1]
-        passes.append(HARD_PASSES if is_hard or is_typical else EASY_PASSES)
-    uses = [*labelled.public, *labelled.own, *taught]
     rows = [reading_row(use.span, use.match.entry) for use in uses]
     return export_reader(fine_tune(rows, [use.label for use in uses], passes), rows)
 
 
-def teach(labelled: Labelled, unlabelled: Iterable[Use], lexicon: Lexicon) -> list[Use]:
-    """The uses, as a regression and a reader that learned only from `labelled` judge them."""
+def teach(
+    labelled: Labelled, unlabelled: Iterable[Use], lexicon: Lexicon, reader: CloseReader
+) -> list[Use]:
+    """The uses, as the reader and a regression that learned only from `labelled` judge them."""
     model = SenseModel(train_sense(labelled, [], lexicon))
-    reader = CloseReader(train_reader(labelled, [], lexicon, model))
     gatherer = EvidenceGatherer(lexicon.entries, load_vectors())
     taught = []
     for use in unlabelled:
@@ -94,17 +83,18 @@ def train(data: Path, threads: Path, lexicon: Lexicon) -> tuple[Arrays, bytes]:
     """The regression, and the reader's patch."""
     texts = read_texts(data, threads)
     labelled, aside = read_labelled(data, texts, lexicon)
+    patch = train_reader(labelled)
     drawn = draw_unlabelled(texts, chain(*labelled, *aside), lexicon)
-    taught = teach(labelled, find_uses(drawn, lexicon), lexicon)
-    arrays = train_sense(labelled, taught, lexicon)
-    return arrays, train_reader(labelled, taught, lexicon, SenseModel(arrays))
+    taught = teach(labelled, find_uses(drawn, lexicon), lexicon, CloseReader(patch))
+    return train_sense(labelled, taught, lexicon), patch
 
 
-def _marked_typical(uses: Iterable[Use]) -> Iterator[tuple[Use, bool]]:
+def _typical(uses: Iterable[Use]) -> Iterator[Use]:
     counts: Counter[Entry] = Counter()
     for use in uses:
         counts[use.match.entry] += 1
-        yield use, counts[use.match.entry] <= TYPICAL_USES
+        if counts[use.match.entry] <= TYPICAL_USES:
+            yield use
 
 
 def _stripped(use: Use) -> Use:
