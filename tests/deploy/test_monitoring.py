@@ -80,10 +80,11 @@ def test_every_metric_that_a_rule_reads_is_exported(watched):
     url, server = watched
     expressions = " ".join(rule["expr"] for rule in rules("rules.yml") + rules("alerts.yml"))
     read = set(re.findall(r"(?<!:)\b(?:deadpan_\w+|up)\b(?:\{.*?\})?", expressions))
-    # The demo has no address to notify, so this one is declared but has no series.
-    waiting = "deadpan_notifications_waiting"
-    assert f"# TYPE {waiting} gauge" in ask(f"{url}/metrics", **BEARER).text
-    server.wait_for_data(sorted(read - {waiting}))
+    # The demo has no address to notify and no broker, so these are declared but have no series.
+    empty = {"deadpan_notifications_waiting", "deadpan_lag_messages"}
+    exported = ask(f"{url}/metrics", **BEARER).text
+    assert [name for name in empty if f"# TYPE {name} gauge" not in exported] == []
+    server.wait_for_data(sorted(read - empty))
 
 
 def test_the_metrics_follow_the_conventions(watched):

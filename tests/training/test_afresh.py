@@ -46,7 +46,8 @@ def test_the_full_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_path
         '{name = "stream", files = ["stream.gz"], kind = "archive"}]\n'
         f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\nfrozen_layers = 1\nreads = 500\n"
         f"[judge]\n{tiny}passes = 8\nother_passes = 8\nfocus = 0\nfrozen_layers = 0\n"
-        f"[encoder]\n{tiny}passes = 8\nother_passes = 8\nlayers = 1\n[first_stage]\nbits = 12"
+        f"[encoder]\n{tiny}passes = 24\nother_passes = 24\nfocus = 0\nlayers = 1\n"
+        "[first_stage]\nbits = 12"
     )
     common = "--recipe", tmp_path / "recipe.toml", "--data", tmp_path, "--work", tmp_path / "work"
     with caplog.at_level(logging.INFO):
