@@ -230,7 +230,7 @@ def precision(data: Path) -> None:
     }
     found = soft_and_harsh(judged_half(data, THREADS[0]))
     # By checksum, so that a change to the tagger keeps most of the sample.
-    found.sort(key=lambda pair: zlib.crc32(f"drawn {pair[0].id} {pair[1].start}".encode()))
+    found.sort(key=lambda pair: zlib.crc32(f"sample {pair[0].id} {pair[1].start}".encode()))
     by_topic = defaultdict(list)
     for post, tag in found:
         by_topic[tag.topic].append((post, tag))
