@@ -44,15 +44,17 @@ def test_the_full_recipe_distils_a_cascade_and_resumes(labels, encoder, tmp_path
         'extends = "full"\nexclude = []\ndata = [\n'
         '{name = "graded", files = ["graded.jsonl"], hold_out = 0.3, labels = "marker"},\n'
         '{name = "stream", files = ["stream.gz"], kind = "archive"}]\n'
-        f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\nfrozen_layers = 1\nreads = 500\n"
+        f"[teacher]\n{tiny}prevalence = 0.5\npasses = 10\nfrozen_layers = 1\nreads = 280\n"
         f"[judge]\n{tiny}passes = 8\nother_passes = 8\nfocus = 0\nfrozen_layers = 0\n"
+        "reads = 60\n"
         f"[encoder]\n{tiny}passes = 24\nother_passes = 24\nfocus = 0\nlayers = 1\n"
         "[first_stage]\nbits = 12"
     )
     common = "--recipe", tmp_path / "recipe.toml", "--data", tmp_path, "--work", tmp_path / "work"
     with caplog.at_level(logging.INFO):
         result = train(*common, "-o", tmp_path / "one")
-        assert "Building teacher-tuned" in caplog.text
+        for name in "teacher", "judge", "encoder":
+            assert f"Building {name}-scores" in caplog.text
         caplog.clear()
         train(*common, "-o", tmp_path / "two")
     assert "Building" not in caplog.text
@@ -75,11 +77,11 @@ def test_a_student_learns_labels_and_scores_and_dwells_on_likely_sarcasm(tmp_pat
     monkeypatch.setattr(encoders.Encoders, "_scores", lambda *_: tmp_path)
     school = encoders.Encoders(recipe, split([(data, rows)], [], {}), Stages(tmp_path))
 
-    lessons = school.lessons(recipe.encoder, student=True)
+    lessons = school.lessons("encoder", recipe.encoder)
     assert lessons.targets[:, 0] == pytest.approx([0.8, 0.5, 0], abs=0.001)
     assert lessons.passes == pytest.approx([1.6, 0.5, 0.15])
     assert lessons.intercepts.tolist() == [1, 0, 0]
-    assert school.lessons(recipe.encoder, student=False).passes.tolist() == [2, 0, 0]
+    assert school.lessons("teacher", teacher).passes.tolist() == [1, 0, 0]
 
 
 def test_any_encoder_is_trained_on_a_users_labels_and_compared(labels, encoder, tmp_path):

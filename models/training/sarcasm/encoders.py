@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from deadpan.models.sarcasm.batch import SARCASM, Integers
+from deadpan.models.sarcasm.batch import SARCASM, Floats, Integers
+from deadpan.models.sarcasm.encoder import ENCODER, JUDGE
 from deadpan.models.training.sarcasm import fine_tuning, teaching
 from deadpan.models.training.sarcasm.examples import Example, as_batch, capped, targets_of
 from deadpan.models.training.sarcasm.export import export_encoder
@@ -16,13 +17,14 @@ from deadpan.models.training.sarcasm.recipe import Encoder, Judge, Recipe, Teach
 from deadpan.models.training.sarcasm.stages import Stages, digest
 from deadpan.models.training.sarcasm.transformer import Tokens, load_tokenizer, window_of
 
+_TEACHER = "teacher"
 #: Encoded to find the ranges of the activations.
 _RANGES_PER_SET = 12
 _PLAINLY_SINCERE = 0.1
 
 
 class Encoders:
-    """A teacher learns from the labels. Its students learn from it too."""
+    """A teacher learns from the labels. Each of its students learns from all that are larger."""
 
     def __init__(self, recipe: Recipe, examples: Sequence[Example], stages: Stages) -> None:
         self._recipe, self._examples, self._stages = recipe, examples, stages
@@ -33,21 +35,14 @@ class Encoders:
     @cached_property
     def taught_key(self) -> str:
         """Names `taught`."""
-        teacher = self._recipe.teacher
-        return digest(self._scores(teacher).name, teacher) if teacher else self.key
+        return self._key_for(None)
 
     @cached_property
     def taught(self) -> list[Example]:
-        """The examples with the teacher's targets, at even odds, if there is a teacher."""
-        if not (teacher := self._recipe.teacher):
-            return list(self._examples)
-        outputs = fine_tuning.predictions(self._scores(teacher))
-        targets = teaching.blended(
-            teacher, targets_of(self._examples), self._read(teacher), outputs
-        )
+        """The examples with the targets of a part that is no encoder."""
         return [
             example._replace(targets=tuple(row))
-            for example, row in zip(self._examples, targets.tolist(), strict=True)
+            for example, row in zip(self._examples, self._targets_for(None).tolist(), strict=True)
         ]
 
     def exported(self, name: str, settings: Encoder) -> Path:
@@ -65,18 +60,18 @@ class Encoders:
 
     def tuned(self, name: str, settings: Encoder) -> Path:
         """The folder of a fine-tuned `Transformer`."""
-        student = bool(self._recipe.teacher) and not isinstance(settings, Teacher)
         # These have no part in its training, so a change to them must not repeat it.
+        settings = replace(settings, reads=None)
         if isinstance(settings, Judge):
             settings = replace(settings, unsettled=(0.0, 1.0))
         if isinstance(settings, Teacher):
-            settings = replace(settings, prevalence=0.5, label_share=0.0, reads=None)
+            settings = replace(settings, prevalence=0.5, label_share=0.0)
 
         def build(folder: Path) -> None:
-            lessons = self.lessons(settings, student)
+            lessons = self.lessons(name, settings)
             fine_tuning.fine_tune(settings, Tokens.load(self.tokens(settings)), lessons, folder)
 
-        inputs = [settings, self.taught_key if student else self.key, self._plans]
+        inputs = [settings, self._key_for(name), self._plans]
         return self._stages.run(f"{name}-tuned", inputs, build)
 
     def tokens(self, settings: Encoder) -> Path:
@@ -87,30 +82,9 @@ class Encoders:
             lambda folder: Tokens.of(self._examples, settings).save(folder),
         )
 
-    def _scores(self, teacher: Teacher) -> Path:
-        tuned, rows = self.tuned("teacher", teacher), self._read(teacher)
-        return self._stages.run(
-            "teacher-scores",
-            [tuned.name, rows.tolist()],
-            lambda folder: fine_tuning.predict(
-                teacher, tuned, Tokens.load(self.tokens(teacher)), rows, folder
-            ),
-        )
-
-    def _read(self, teacher: Teacher) -> Integers:
-        """The examples that the teacher scores."""
-        if not teacher.reads or teacher.reads >= len(self._examples):
-            return np.arange(len(self._examples))
-        folder = self._stages.run(
-            "interest",
-            [self.key, self._plans],
-            lambda folder: teaching.write_order(self._recipe, self._examples, folder),
-        )
-        return teaching.read_order(folder)[: teacher.reads]
-
-    def lessons(self, settings: Encoder, student: bool) -> Lessons:
-        """What an encoder learns, from the labels or as a `student`."""
-        targets, data = targets_of(self.taught if student else self._examples), self._recipe.data
+    def lessons(self, name: str, settings: Encoder) -> Lessons:
+        """What an encoder learns."""
+        targets, data = self._targets_for(name), self._recipe.data
         numbers = {data_set.name: number for number, data_set in enumerate(data)}
         sets = np.array([numbers[example.data_set] for example in self._examples])
         labelled = np.array([example.labelled for example in self._examples])
@@ -119,8 +93,59 @@ class Encoders:
         enriched = np.take([each.enriched for each in data], sets)
         if isinstance(settings, Teacher):
             passes[targets[:, SARCASM] < _PLAINLY_SINCERE] *= settings.sincere_passes
-        if student:
+        elif self._recipe.teacher:
             passes *= teaching.interest(targets[:, SARCASM])
             enriched &= labelled  # The teacher's scores leave the sets' intercepts out.
         starts = np.take([each.start for each in data], sets)
         return Lessons(targets, passes, starts, (sets + 1) * enriched)
+
+    def _key_for(self, student: str | None) -> str:
+        if not (folders := self._scores_for(student)):
+            return self.key
+        return digest([folder.name for folder in folders], self._recipe.teacher)
+
+    def _targets_for(self, student: str | None) -> Floats:
+        """The labels, blended at even odds with any larger encoders' scores."""
+        labels, folders = targets_of(self._examples), self._scores_for(student)
+        if not (folders and (teacher := self._recipe.teacher)):
+            return labels
+        outputs = np.concatenate([fine_tuning.predictions(folder) for folder in folders])
+        return teaching.blended(teacher, labels, self._order[: len(outputs)], outputs)
+
+    def _scores_for(self, student: str | None) -> list[Path]:
+        """The folders of the larger encoders' scores, which follow one another in `_order`."""
+        folders: list[Path] = []
+        if not self._recipe.teacher:
+            return folders
+        start = 0
+        for name in _TEACHER, JUDGE, ENCODER:
+            if name == student or start == len(self._examples):
+                break
+            if (settings := getattr(self._recipe, name)) and settings.fine_tune:
+                rows = self._order[start:][: settings.reads]
+                folders.append(self._scores(name, settings, rows))
+                start += len(rows)
+        return folders
+
+    def _scores(self, name: str, settings: Encoder, rows: Integers) -> Path:
+        tuned = self.tuned(name, settings)
+        return self._stages.run(
+            f"{name}-scores",
+            [tuned.name, rows.tolist()],
+            lambda folder: fine_tuning.predict(
+                settings, tuned, Tokens.load(self.tokens(settings)), rows, folder
+            ),
+        )
+
+    @cached_property
+    def _order(self) -> Integers:
+        """The examples' numbers, in the order in which they are scored."""
+        teacher = self._recipe.teacher
+        if not (teacher and teacher.reads) or teacher.reads >= len(self._examples):
+            return np.arange(len(self._examples))
+        folder = self._stages.run(
+            "interest",
+            [self.key, self._plans],
+            lambda folder: teaching.write_order(self._recipe, self._examples, folder),
+        )
+        return teaching.read_order(folder)

@@ -83,6 +83,9 @@ class Encoder(Section, frozen=True):
     focus: float = 0.0
     #: The share of readings without the prior turns, so that none are needed.
     context_dropout: _Share = 0.0
+    #: The most posts that it scores for the smaller parts to learn from. A teacher takes the first
+    #: pick, favouring likely sarcasm. What it leaves goes to the judge, and then to the encoder.
+    reads: _Count | None = None
 
 
 class Teacher(Encoder, frozen=True):
@@ -92,8 +95,6 @@ class Teacher(Encoder, frozen=True):
     prevalence: Annotated[float, Meta(gt=0, lt=1)] = 0.05
     #: What multiplies its `passes` over the posts labelled plainly sincere, which are most.
     sincere_passes: _Amount = 1.0
-    #: The most posts that it scores. The likelier a post is sarcastic, the likelier it is one.
-    reads: _Count | None = None
     #: What a post's own label counts for in a student's target. The teacher's score is the rest.
     label_share: _Share = 0.0
 

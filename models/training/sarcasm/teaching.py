@@ -1,4 +1,4 @@
-"""Which posts a teacher scores, and what its students are to say of them."""
+"""The order in which posts are scored for students, and what those are to say of them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -67,10 +67,15 @@ def read_order(folder: Path) -> Integers:
 
 
 def blended(teacher: Teacher, labels: Floats, rows: Integers, outputs: Floats) -> Floats:
-    """The students' targets, at even odds: the labels, with the teacher's `outputs` for `rows`."""
+    """Students' targets, at even odds: the labels, with the `outputs` for `rows`.
+
+    The outputs are the teacher's for the first rows that it `reads`, and its students' after.
+    """
     scores = np.hstack([sigmoid(outputs[:, : MARKER + 1]), softmax(outputs[:, SENTIMENTS])])
-    # Having been shown too few sincere posts, it puts the odds of sarcasm too high.
-    scores[:, SARCASM] = sigmoid(outputs[:, SARCASM] + np.log(teacher.sincere_passes))
+    # A student is at even odds. A teacher that saw too few sincere posts puts the odds too high.
+    shifts = np.full(len(rows), log_odds(np.array(teacher.prevalence)))
+    shifts[: teacher.reads] = np.log(teacher.sincere_passes)
+    scores[:, SARCASM] = sigmoid(outputs[:, SARCASM] + shifts)
     targets = labels.astype(float)
     targets[rows] = scores + teacher.label_share * np.nan_to_num(labels[rows] - scores)
     targets[:, SARCASM] = _at_even_odds(targets[:, SARCASM], teacher.prevalence)
