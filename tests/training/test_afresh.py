@@ -82,6 +82,9 @@ def test_a_student_learns_labels_and_scores_and_dwells_on_likely_sarcasm(tmp_pat
     assert lessons.passes == pytest.approx([1.6, 0.5, 0.15])
     assert lessons.intercepts.tolist() == [1, 0, 0]
     assert school.lessons("teacher", teacher).passes.tolist() == [1, 0, 0]
+    examples = split([(data, rows)], [], {})
+    untaught = encoders.Encoders(Recipe((data,), recipe.encoder), examples, Stages(tmp_path))
+    assert untaught.lessons("encoder", recipe.encoder).passes.tolist() == [2, 0, 0]
 
 
 def test_any_encoder_is_trained_on_a_users_labels_and_compared(labels, encoder, tmp_path):

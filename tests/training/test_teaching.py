@@ -2,8 +2,8 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from scipy.special import logit
 
+from deadpan.models.sarcasm.batch import log_odds
 from deadpan.models.training.sarcasm.examples import split
 from deadpan.models.training.sarcasm.reading import Row
 from deadpan.models.training.sarcasm.recipe import DataSet, Encoder, Judge, Recipe, Teacher
@@ -49,7 +49,7 @@ def test_each_encoder_scores_what_the_larger_ones_left_for_the_smaller_ones(tmp_
 
     def scores(self, name, settings, rows):
         (tmp_path / name).mkdir(exist_ok=True)
-        np.save(tmp_path / name / "0.npy", np.full((len(rows), 5), logit(said[name])))
+        np.save(tmp_path / name / "0.npy", log_odds(np.full((len(rows), 5), said[name])))
         return tmp_path / name
 
     monkeypatch.setattr(encoders.Encoders, "_scores", scores)
